@@ -1,0 +1,146 @@
+import type { KnownBlock } from '@slack/types';
+import type { Block, Button, Report, Span, Text } from '../report';
+import { plainText, spansOf } from '../text';
+import { type Allowance, buttonRows, richText, slackBlocks, toned } from './blocks';
+import { buttonElement, canShow, moreButton } from './buttons';
+import { type Caps, describeOmissions, noOmissions, type Omissions, shortened, shortenedText } from './shorten';
+import { inertText, mentionMarkup, richSection } from './spans';
+
+export interface SlackMessage {
+  /** What a notification shows. */
+  text: string;
+  blocks: KnownBlock[];
+  /** Something was left out, and the message says so. */
+  isCut: boolean;
+}
+
+export interface RenderOptions {
+  /** No chart or table blocks, for places that refuse them. */
+  basic?: boolean;
+  /** A message that is cut gets a "Show all" button with this value. */
+  fullTextId?: string;
+  /** Room that the caller keeps for blocks of its own. */
+  reserved?: KnownBlock[];
+}
+
+const MOST_BLOCKS = 50;
+/** Slack does not say how it counts towards its limit of about 10,000, so this counts the JSON, which is the most. */
+const MOST_JSON = 9900;
+/** An escape can make one character six, and the text of an edit may hold 4,000. */
+const MOST_NOTIFICATION = 500;
+const MOST_MENTIONS = 20;
+
+/** Tried in order. Long lists shrink before anything is dropped, so the advice at the end of a reply survives. */
+const CAPS: Caps[] = [
+  { items: 99, characters: 2900 },
+  { items: 60, characters: 2000 },
+  { items: 40, characters: 1500 },
+  { items: 30, characters: 1200 },
+  { items: 24, characters: 1000 },
+  { items: 18, characters: 800 },
+  { items: 13, characters: 600 },
+  { items: 10, characters: 500 },
+];
+/** Eight items keep every step of a diagnosis. */
+const TIGHTEST: Caps = { items: 8, characters: 300 };
+
+interface Selection {
+  blocks: Block[];
+  buttons: Button[];
+  caps: Caps;
+  charts: number;
+}
+
+/** Any report gives blocks that Slack accepts, and that notify nobody but its `mention` spans. */
+export function renderSlack(report: Report, options: RenderOptions = {}): SlackMessage {
+  const reserved = options.reserved ?? [];
+  let message: Omit<SlackMessage, 'text'> = { blocks: [], isCut: true };
+  for (const selection of selections(report, options.basic ? 0 : 2)) {
+    message = compose(report, selection, options);
+    const blocks = [...reserved, ...message.blocks];
+    if (blocks.length <= MOST_BLOCKS && JSON.stringify(blocks).length <= MOST_JSON) break;
+  }
+  return { text: notification(report), ...message };
+}
+
+/** Ever smaller parts of the report. Buttons go last, and only when they alone are more than a message holds. */
+function* selections(report: Report, charts: number): Generator<Selection> {
+  let blocks = report.blocks ?? [];
+  const buttons = (report.buttons ?? []).filter(canShow);
+  for (const [step, caps] of CAPS.entries()) {
+    if (step === 0) yield { blocks, buttons, caps, charts };
+    yield { blocks, buttons, caps, charts: 0 };
+  }
+  const tight = { caps: TIGHTEST, charts: 0 };
+  while (blocks.length > 0) {
+    if (blocks.length <= MOST_BLOCKS) yield { blocks, buttons, ...tight };
+    const last = blocks.findLastIndex((block) => !hasButton(block));
+    blocks = blocks.toSpliced(last, 1);
+  }
+  for (let count = Math.min(buttons.length, 2 * MOST_BLOCKS); count >= 0; count--) {
+    yield { blocks, buttons: buttons.slice(0, count), ...tight };
+  }
+}
+
+function hasButton(block: Block): boolean {
+  return block.kind === 'text' && block.button !== undefined;
+}
+
+function compose(report: Report, selection: Selection, options: RenderOptions): Omit<SlackMessage, 'text'> {
+  const { caps, charts } = selection;
+  const allowance: Allowance = { tables: options.basic ? 0 : 1, charts, nextButton: 0 };
+  const omitted: Omissions = {
+    ...noOmissions(),
+    sections: (report.blocks ?? []).length - selection.blocks.length,
+    buttons: (report.buttons ?? []).length - selection.buttons.length,
+  };
+  const headline = richSection(toned(shortenedText(report.headline, caps.characters, omitted), report.tone));
+  const body = selection.blocks.flatMap((block) =>
+    slackBlocks(shortened(withShowableButton(block, omitted), caps, omitted), allowance),
+  );
+  const leftOut = describeOmissions(omitted);
+  const buttons = selection.buttons.map((button) => buttonElement(button, allowance.nextButton++));
+  if (leftOut && options.fullTextId) buttons.push(moreButton('Show all', options.fullTextId));
+  const note = (text: Text): KnownBlock[] => slackBlocks({ kind: 'note', text }, allowance);
+  return {
+    blocks: [
+      richText(headline),
+      ...body,
+      ...(leftOut ? note(leftOut) : []),
+      ...buttonRows(buttons),
+      ...(report.asOf === undefined ? [] : note(['As of ', { time: report.asOf }])),
+    ],
+    isCut: leftOut !== undefined,
+  };
+}
+
+function withShowableButton(block: Block, omitted: Omissions): Block {
+  if (block.kind !== 'text' || !block.button || canShow(block.button)) return block;
+  omitted.buttons += 1;
+  return { ...block, button: undefined };
+}
+
+/** The headline, then whoever else the report mentions: a phone is woken by this text, not by the blocks. */
+function notification(report: Report): string {
+  const headline = toned(shortenedText(report.headline, MOST_NOTIFICATION, noOmissions()), report.tone);
+  const parts: string[] = [];
+  let words: Span[] = [];
+  for (const span of headline) {
+    const mention = mentionMarkup(span);
+    if (mention === undefined) words.push(typeof span !== 'string' && 'link' in span ? span.label : span);
+    else {
+      parts.push(inertText(plainText(words)), mention);
+      words = [];
+    }
+  }
+  const text = [...parts, inertText(plainText(words))].join('').trim() || '–';
+  const mentions = [report.headline, ...(report.blocks ?? []).flatMap(textsOf)].flatMap(spansOf).map(mentionMarkup);
+  const others = [...new Set(mentions)].filter((mention) => mention && !text.includes(mention));
+  return [text, ...others.slice(0, MOST_MENTIONS)].join(' ');
+}
+
+function textsOf(block: Block): Text[] {
+  if (block.kind === 'text' || block.kind === 'note') return [block.text];
+  if (block.kind === 'facts') return block.facts.map(({ value }) => value);
+  return block.kind === 'list' ? block.items.flatMap(({ text, details = [] }) => [text, ...details]) : [];
+}
