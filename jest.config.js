@@ -5,9 +5,17 @@ const shared = {
 };
 
 module.exports = {
-  testTimeout: 90_000,
+  testTimeout: 120_000,
+  // Live tests mostly wait for the broker's statistics, so more of them run at once than there are cores.
+  maxWorkers: 5,
   projects: [
     { ...shared, displayName: 'unit', testMatch: ['**/*.test.ts', '!**/*.live.test.ts'] },
-    { ...shared, displayName: 'live', testMatch: ['**/*.live.test.ts'] },
+    {
+      ...shared,
+      displayName: 'live',
+      testMatch: ['**/*.live.test.ts'],
+      globalSetup: '<rootDir>/test/support/global-setup.ts',
+      globalTeardown: '<rootDir>/test/support/global-teardown.ts',
+    },
   ],
 };

@@ -1,0 +1,103 @@
+import { existsSync, readdirSync, realpathSync } from 'node:fs';
+import { delimiter, dirname, join } from 'node:path';
+import { messageOf } from '../../../src/common/errors';
+import { debianLibraries, findOnPath, fromCondaForge, fromDebian } from './packages';
+
+const DEFAULT_RABBITMQ = '4.2';
+const SYSTEM_SCRIPTS = '/usr/lib/rabbitmq/bin';
+
+export interface RabbitmqInstall {
+  version: string;
+  /** The folder of `rabbitmq-server` and `rabbitmqctl`. */
+  scripts: string;
+  env: NodeJS.ProcessEnv;
+}
+
+export interface RedisInstall {
+  command: string;
+  env: NodeJS.ProcessEnv;
+}
+
+type Sources<T> = [name: string, find: () => Promise<T>][];
+
+/** Without a version, any installed 4.x will do, and an older one is the last resort. */
+export function installRabbitmq(version = process.env.RABBITMQ_VERSION || undefined): Promise<RabbitmqInstall> {
+  if (version && !/^\d+(\.\d+){0,2}$/.test(version)) {
+    throw new Error(`RABBITMQ_VERSION is "${version}". Write a version such as ${DEFAULT_RABBITMQ} or 3.13.`);
+  }
+  const wanted = version ?? DEFAULT_RABBITMQ;
+  const fromConda = async (): Promise<RabbitmqInstall> => {
+    const folder = await fromCondaForge(`rabbitmq-${wanted}`, `rabbitmq-server=${wanted}`);
+    return rabbitmqAt(join(folder, 'lib/rabbitmq/sbin'), version, pathWith(join(folder, 'bin')));
+  };
+  return firstThatWorks(
+    [
+      ['this machine', async () => installedRabbitmq(version ?? '4')],
+      ['conda-forge', fromConda],
+      ['this machine', async () => installedRabbitmq(version)],
+      ['Debian', async () => debianRabbitmq(await fromDebian('rabbitmq-server'), version)],
+    ],
+    `RabbitMQ ${wanted}`,
+    'rabbitmq-server (on macOS: brew install rabbitmq)',
+  );
+}
+
+export function installRedis(): Promise<RedisInstall> {
+  const inFolder = (folder: string, env = {}): RedisInstall => ({ command: join(folder, 'bin/redis-server'), env });
+  return firstThatWorks(
+    [
+      ['this machine', async () => ({ command: requireOnPath('redis-server'), env: {} })],
+      ['conda-forge', async () => inFolder(await fromCondaForge('redis', 'redis-server'))],
+      ['Debian', () => fromDebian('redis-server').then((root) => inFolder(join(root, 'usr'), debianLibraries(root)))],
+    ],
+    'Redis',
+    'redis-server (on macOS: brew install redis)',
+  );
+}
+
+async function firstThatWorks<T>(sources: Sources<T>, what: string, program: string): Promise<T> {
+  const failures = new Set<string>();
+  for (const [name, find] of sources) {
+    try {
+      return await find();
+    } catch (error) {
+      failures.add(`- ${name}: ${messageOf(error).trim()}`);
+    }
+  }
+  const advice = `Put either micromamba or ${program} on PATH, and run this again.`;
+  throw new Error([`${what} is needed, and could not be found or installed.`, ...failures, advice].join('\n'));
+}
+
+function requireOnPath(command: string): string {
+  const path = findOnPath(command);
+  if (!path) throw new Error(`${command} is not on PATH`);
+  return path;
+}
+
+function pathWith(folder: string): NodeJS.ProcessEnv {
+  return { PATH: `${folder}${delimiter}${process.env.PATH}` };
+}
+
+/** Linux packages put a wrapper on PATH that switches to the system's own user and folders, so it is not used. */
+function installedRabbitmq(version: string | undefined): RabbitmqInstall {
+  const server = existsSync(SYSTEM_SCRIPTS)
+    ? join(SYSTEM_SCRIPTS, 'rabbitmq-server')
+    : requireOnPath('rabbitmq-server');
+  return rabbitmqAt(dirname(realpathSync(server)), version, pathWith(dirname(server)));
+}
+
+function debianRabbitmq(root: string, version: string | undefined): RabbitmqInstall {
+  const erlang = join(root, 'usr/lib/erlang');
+  const ownErlang = existsSync(join(erlang, 'bin/erl')) && { ERL_ROOTDIR: erlang, ...pathWith(join(erlang, 'bin')) };
+  const scripts = dirname(realpathSync(join(root, SYSTEM_SCRIPTS, 'rabbitmq-server')));
+  return rabbitmqAt(scripts, version, { ...pathWith(scripts), ...debianLibraries(root), ...ownErlang });
+}
+
+function rabbitmqAt(scripts: string, wanted: string | undefined, env: NodeJS.ProcessEnv): RabbitmqInstall {
+  const version = readdirSync(join(scripts, '../plugins'))
+    .map((plugin) => /^rabbit_common-(\d+\.\d+\.\d+)/.exec(plugin)?.[1])
+    .find(Boolean);
+  if (!version) throw new Error(`${scripts} holds no RabbitMQ`);
+  if (wanted && !`${version}.`.startsWith(`${wanted}.`)) throw new Error(`has RabbitMQ ${version}`);
+  return { version, scripts, env };
+}
