@@ -1,0 +1,134 @@
+import { once } from 'node:events';
+import { Redis } from 'ioredis';
+import { BotError, messageOf } from '../common/errors';
+import { type Backend, newerFormatError, type RawEntry, type RawRange, type RawWrite } from './backend';
+import { SCRIPTS, type ScriptName } from './redis-scripts';
+import type { CommitOutcome, Lease } from './store';
+
+/** Short enough that a command which also reads the store still answers within its five seconds. */
+const TIMEOUT_MS = 3000;
+const LONGEST_RECONNECT_DELAY_MS = 1000;
+/** A script blocks Redis while it runs, so lists and pruning go in pages. */
+const PAGE_SIZE = 500;
+
+type Argument = string | number | Buffer;
+type Script = (prefix: string, args: Argument[]) => Promise<unknown>;
+type EntryReply = [key: string, version: string, json: string];
+
+/** The store in Redis, which any number of replicas may share. It reconnects by itself. */
+export class RedisBackend implements Backend {
+  private readonly client: Redis;
+  private readonly place: string;
+  private readonly firstAttempt: Promise<unknown>;
+  private connectionFailure = 'no connection';
+
+  constructor(
+    url: string,
+    private readonly prefix: string,
+  ) {
+    this.place = `Redis at ${new URL(url).host}`;
+    this.client = new Redis(url, {
+      // A write that waited out an outage would be applied long after its caller was told that it had failed.
+      enableOfflineQueue: false,
+      autoResendUnfulfilledCommands: false,
+      maxRetriesPerRequest: 0,
+      connectTimeout: TIMEOUT_MS,
+      commandTimeout: TIMEOUT_MS,
+      socketTimeout: TIMEOUT_MS,
+      disconnectTimeout: 0,
+      retryStrategy: (attempts) => Math.min(attempts * 100, LONGEST_RECONNECT_DELAY_MS),
+      // After a failover the old primary stays connected, as a replica.
+      reconnectOnError: (error) => error.message.includes('READONLY'),
+    });
+    for (const { name, lua } of SCRIPTS) this.client.defineCommand(`${name}Script`, { lua, numberOfKeys: 1 });
+    this.client.on('error', (error: NodeJS.ErrnoException) => {
+      this.connectionFailure = error.message || (error.code ?? 'no connection');
+    });
+    this.client.on('ready', () => {
+      this.connectionFailure = 'the connection was lost';
+    });
+    this.firstAttempt = once(this.client, 'ready', { signal: AbortSignal.timeout(TIMEOUT_MS) }).catch(() => {});
+  }
+
+  async get(collection: string, key: string): Promise<RawEntry | undefined> {
+    const reply = await this.run<EntryReply | null>('get', [collection, key]);
+    return reply ? entryOf(reply) : undefined;
+  }
+
+  async list(collection: string, { low, high, limit, reverse }: RawRange): Promise<RawEntry[]> {
+    const [from, to] = reverse ? [bound('(', high), bound('[', low)] : [bound('[', low), bound('(', high)];
+    const command = reverse ? 'ZREVRANGEBYLEX' : 'ZRANGEBYLEX';
+    const entries: RawEntry[] = [];
+    let start: Buffer | undefined = from;
+    while (start && entries.length < limit) {
+      const args: Argument[] = [collection, command, start, to, PAGE_SIZE, Math.min(limit - entries.length, PAGE_SIZE)];
+      const [page, lastKey] = await this.run<[EntryReply[], string?]>('list', args);
+      entries.push(...page.map(entryOf));
+      start = lastKey === undefined ? undefined : bound('(', Buffer.from(lastKey));
+    }
+    return entries;
+  }
+
+  count(collection: string): Promise<number> {
+    return this.run('count', [collection]);
+  }
+
+  commit(writes: RawWrite[], lease?: Lease): Promise<CommitOutcome> {
+    return this.run('commit', [lease?.name ?? '', lease?.token ?? '', ...writes.flatMap(argumentsOf)]);
+  }
+
+  async acquire(name: string, holder: string, ttlMs: number): Promise<Lease | undefined> {
+    const token = await this.run<string | null>('acquire', [name, holder, ttlMs]);
+    return token ? { name, holder, token: Number(token) } : undefined;
+  }
+
+  async release({ name, token }: Lease): Promise<void> {
+    await this.run('release', [name, token]);
+  }
+
+  async prune(): Promise<void> {
+    while ((await this.run('prune', [PAGE_SIZE])) === PAGE_SIZE);
+  }
+
+  async ping(): Promise<void> {
+    await this.run('ping', []);
+  }
+
+  async close(): Promise<void> {
+    // QUIT lets replies in flight arrive, but is itself refused while Redis is away.
+    await this.client.quit().catch(() => this.client.disconnect());
+  }
+
+  private async run<T>(name: ScriptName, args: Argument[]): Promise<T> {
+    await this.firstAttempt;
+    const scripts = this.client as unknown as Record<`${ScriptName}Script`, Script>;
+    try {
+      return (await scripts[`${name}Script`](this.prefix, args)) as T;
+    } catch (error) {
+      throw this.explain(error);
+    }
+  }
+
+  private explain(error: unknown): BotError {
+    const newerFormat = /^NEWERFORMAT (\d+)/.exec(messageOf(error));
+    if (newerFormat) return newerFormatError(`The store in ${this.place}`, Number(newerFormat[1]));
+    const cause = this.client.status === 'ready' ? messageOf(error) : this.connectionFailure;
+    const fix = /WRONGPASS|NOAUTH/.test(cause)
+      ? 'Check the user and password in REDIS_URL.'
+      : 'Check that it is running, writable, and at the address in REDIS_URL.';
+    return new BotError('store-unavailable', `The store, ${this.place}, is unavailable (${cause}). ${fix}`);
+  }
+}
+
+function entryOf([key, version, json]: EntryReply): RawEntry {
+  return { key, json, version: Number(version) };
+}
+
+function bound(kind: '[' | '(', key: Buffer): Buffer {
+  return Buffer.concat([Buffer.from(kind), key]);
+}
+
+function argumentsOf({ collection, key, json, ifVersion, keepForMs }: RawWrite): Argument[] {
+  const op = json === undefined ? 'remove' : key === undefined ? 'append' : 'put';
+  return [op, collection, key ?? '', json ?? '', ifVersion ?? '', keepForMs ?? ''];
+}
