@@ -1,4 +1,4 @@
-import parse from 'parse-duration';
+import timestring from 'timestring';
 import { z } from 'zod';
 
 export const SECOND_MS = 1000;
@@ -6,7 +6,7 @@ export const MINUTE_MS = 60 * SECOND_MS;
 export const HOUR_MS = 60 * MINUTE_MS;
 export const DAY_MS = 24 * HOUR_MS;
 
-// The library skips words that it does not know and reads a bare number as milliseconds, so the form is checked first.
+// The library skips text that it cannot read, so the form is checked first.
 const DURATION =
   /^(?:0|(?:\d+(?:\.\d+)?\s*(?:ms|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)\s*)+)$/i;
 const HOW_TO_WRITE = 'needs a duration with its unit, such as 90s, 2m or 1h30m';
@@ -16,4 +16,4 @@ export const durationSchema = z
   .union([z.string(), z.number()], HOW_TO_WRITE)
   .transform((written) => String(written).trim())
   .refine((written) => DURATION.test(written), HOW_TO_WRITE)
-  .transform((written) => parse(written, 's') ?? 0);
+  .transform((written) => (written === '0' ? 0 : timestring(written)));

@@ -1,0 +1,5 @@
+import { z } from 'zod';
+
+export const checkTuningSchema = z.strictObject({});
+
+export type CheckTuning = z.output<typeof checkTuningSchema>;

@@ -1,0 +1,72 @@
+import { unescape as unescapePercent } from 'node:querystring';
+import { z } from 'zod';
+import { durationSchema } from '../common/duration';
+import { channelSchema, oneOrMany, textSchema } from './fields';
+
+export interface Endpoint {
+  /** Ends with the path prefix, without a slash, and holds no credentials. */
+  baseUrl: string;
+  username?: string;
+  password?: string;
+}
+
+// A pasted password may hold `@`, `#` or `/`, so the credentials run to the last `@` and never meet the URL parser.
+const URL_PARTS = /^(?<scheme>[a-z]+:\/\/)(?:(?<username>[^:@/]*)(?::(?<password>.*))?@)?(?<place>[^@]+)$/is;
+
+export function splitCredentials(written: string): { url: URL; username?: string; password?: string } | undefined {
+  const parts = URL_PARTS.exec(written.trim())?.groups;
+  const address = `${parts?.scheme}${parts?.place}`;
+  if (!parts || !URL.canParse(address)) return undefined;
+  return { url: new URL(address), username: percentDecoded(parts.username), password: percentDecoded(parts.password) };
+}
+
+function percentDecoded(text: string | undefined): string | undefined {
+  return text === undefined ? undefined : unescapePercent(text);
+}
+
+const managementUrlSchema = z.string().transform((written, context): Endpoint => {
+  const parts = splitCredentials(written);
+  if (parts && /^https?:$/.test(parts.url.protocol)) {
+    const { url, username, password } = parts;
+    return { baseUrl: url.origin + url.pathname.replace(/(\/api|\/index\.html)?\/*$/, ''), username, password };
+  }
+  const mistake = parts?.url.protocol.startsWith('amqp') ? ', not the AMQP one' : '';
+  context.addIssue(`needs the management URL${mistake}, such as http://user:password@localhost:15672`);
+  return z.NEVER;
+});
+
+const amqpUrlSchema = z.string().transform((written, context): string => {
+  const parts = splitCredentials(written);
+  if (parts && /^amqps?:$/.test(parts.url.protocol)) {
+    parts.url.username = encodeURIComponent(parts.username ?? '');
+    parts.url.password = encodeURIComponent(parts.password ?? '');
+    return parts.url.href;
+  }
+  context.addIssue('needs an AMQP URL, such as amqp://user:password@localhost:5672');
+  return z.NEVER;
+});
+
+export const clusterSchema = z.strictObject({
+  url: oneOrMany(managementUrlSchema)
+    .refine((urls) => urls.length > 0, 'needs at least one URL')
+    .describe('The management URL, or one for each node. Credentials and a path prefix are allowed.'),
+  username: textSchema.optional().describe('Used in place of the one in the URL.'),
+  password: textSchema.optional().describe('Used in place of the one in the URL.'),
+  amqpUrl: amqpUrlSchema.optional().describe('Only for actions.'),
+  uiUrl: z.url().optional().describe("Where people open the management UI, if not at the bot's own URL."),
+  channel: channelSchema.optional().describe('For alarms and nodes, and for rules that name no channel.'),
+  tls: z
+    .strictObject({
+      ca: z.string().optional().describe('PEM file of a private certificate authority.'),
+      cert: z.string().optional().describe('PEM file of a client certificate.'),
+      key: z.string().optional().describe('PEM file of its private key.'),
+      passphrase: textSchema.optional().describe('Unlocks the key.'),
+    })
+    .optional()
+    .describe('Applies to HTTPS and AMQPS.'),
+  timeout: durationSchema.prefault('20s').describe('The longest that one request may take.'),
+  requestsPerSecond: z.number().positive().default(50).describe('The budget for all requests to this cluster.'),
+  maxReplyMiB: z.number().positive().default(128).describe('A larger reply from the broker is refused.'),
+});
+
+export type ClusterSettings = z.output<typeof clusterSchema>;

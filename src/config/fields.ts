@@ -1,0 +1,34 @@
+import { validate as isCronExpression } from 'node-cron';
+import { z } from 'zod';
+import { hasTooManyStars, MOST_GLOB_STARS } from '../common/names';
+
+/** YAML reads `queue: 2024` and `password: 123456` as numbers. */
+export const textSchema = z.union([z.string(), z.number()], 'needs text').transform(String);
+
+export const globSchema = textSchema
+  .refine((glob) => glob !== '', 'cannot be empty')
+  .refine((glob) => !hasTooManyStars(glob), `can hold at most ${MOST_GLOB_STARS} stars`);
+
+export const channelSchema = z.string().min(1, 'needs a Slack channel id, such as C0123ABCD');
+
+export const personSchema = z
+  .string()
+  .regex(/^[UWS][A-Z0-9_]+$/, 'needs a Slack user id (U0123ABCD) or user-group id (S0123ABCD), not a name');
+
+export const scheduleSchema = z.string().refine(isCronExpression, 'needs a cron expression, such as "0 9 * * 1-5"');
+
+export const timezoneSchema = z.string().refine(isTimezone, 'needs an IANA time zone, such as Europe/Paris');
+
+/** One value or a list of them, read as a list. */
+export function oneOrMany<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {
+  return z.union([z.array(item), item.transform((only) => [only])]);
+}
+
+function isTimezone(timeZone: string): boolean {
+  try {
+    new Intl.DateTimeFormat('en', { timeZone });
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,33 @@
+import { z } from 'zod';
+import { actionsSchema } from './actions';
+import { clusterSchema } from './clusters';
+import { globSchema, oneOrMany, scheduleSchema, textSchema } from './fields';
+import { scheduledReportSchema, sloRuleSchema } from './slos';
+
+const channelSettingsSchema = z.strictObject({
+  cluster: textSchema.optional().describe('The cluster meant when a command here names none.'),
+  vhost: textSchema.optional().describe('The vhost meant when a command here names none.'),
+  onlyClusters: oneOrMany(globSchema).optional().describe('Commands here see only these clusters.'),
+  onlyVhosts: oneOrMany(globSchema).optional().describe('Commands here see only these vhosts.'),
+});
+
+export type ChannelSettings = z.output<typeof channelSettingsSchema>;
+
+export const configSchema = z.strictObject({
+  clusters: z.record(z.string(), clusterSchema).default({}).describe('Brokers, by name. Default: `RABBITMQ_URL`.'),
+  checks: z
+    .strictObject({
+      schedule: scheduleSchema.default('*/15 * * * * *').describe('When to sweep, as a cron expression.'),
+    })
+    .prefault({}),
+  slos: z.array(sloRuleSchema).default([]).describe('Rules for queues. The first match wins.'),
+  reports: z.array(scheduledReportSchema).default([]).describe('Scheduled health reports.'),
+  actions: actionsSchema.optional().describe('Absent: the bot only looks.'),
+  channels: z
+    .record(z.string(), channelSettingsSchema)
+    .default({})
+    .describe('Defaults and limits by channel id. The key `*` covers every other channel and direct messages.'),
+  heartbeatUrl: z.url().optional().describe('Fetched once a minute while the bot is ready.'),
+});
+
+export type Config = z.output<typeof configSchema>;

@@ -1,0 +1,95 @@
+import { BotError, type Choice } from '../common/errors';
+import { formatList, truncate } from '../common/format';
+import { nearestNames } from '../common/names';
+import type { Config } from '../config/schema';
+import type { Cluster } from '../rabbitmq/cluster';
+import type { CommandButton, Report } from '../report/report';
+import type { Bot, Caller } from '../runtime/bot';
+import { commonOptionsSchema, nameArguments, parseArguments, type TypedArguments } from './arguments';
+import type { Command, Context } from './command';
+import { channelSettings, resolveScope } from './scope';
+import { quoteWord, type Word, writeArgs } from './words';
+
+export interface Setting {
+  commands: readonly Command[];
+  /** An offline command gets no clusters, and runs where there is no broker and no config. */
+  connect(isOffline: boolean): { config: Config; clusters: Cluster[] };
+  now(): number;
+  slack?: { bot: Bot; caller: Caller };
+}
+
+/** Leaves time to render and post, so that a command answers within 5 s whatever the broker does. */
+const PATIENCE_MS = 4000;
+
+/** Runs one command. A failure that a person can act on comes back as a report; only a bug is thrown. */
+export async function dispatch(words: Word[], setting: Setting): Promise<Report> {
+  const [{ text: verb } = { text: 'help' }, ...rest] = withHelpFirst(words);
+  let typed: TypedArguments | undefined;
+  try {
+    const command = findCommand(setting.commands, verb);
+    typed = withThreadsQueue(command, nameArguments(command, rest), setting.slack?.caller);
+    return await run(command, typed, setting);
+  } catch (error) {
+    if (!(error instanceof BotError)) throw error;
+    const asTyped = rest.map(({ text, quoted }) => (quoted || /\s/.test(text) ? quoteWord(text) : text)).join(' ');
+    const retry = ({ label, verb: otherVerb = verb, change }: Choice): CommandButton => ({
+      label,
+      verb: otherVerb,
+      args: typed ? writeArgs([], { ...typed, ...change }) : asTyped,
+    });
+    return failureReport(error, setting.now(), error.choices.map(retry));
+  }
+}
+
+export function failureReport({ code, message }: BotError, now: number, buttons: CommandButton[] = []): Report {
+  const [headline = '', ...details] = message.split('\n');
+  return {
+    tone: 'unknown',
+    headline,
+    blocks: details.map((text) => ({ kind: 'text', text })),
+    buttons,
+    private: true,
+    data: { error: { code, message }, asOf: new Date(now).toISOString() },
+  };
+}
+
+export function findCommand(commands: readonly Command[], verb: string): Command {
+  const wanted = verb.toLowerCase();
+  const command = commands.find(({ name, aliases }) => name === wanted || aliases?.includes(wanted));
+  if (command) return command;
+  const verbs = commands.filter(({ hidden }) => !hidden).flatMap(({ name, aliases = [] }) => [name, ...aliases]);
+  const nearest = nearestNames(wanted, verbs);
+  const hint = nearest.length > 0 ? `Nearest: ${formatList(nearest)}.` : 'help lists the commands.';
+  const choices = nearest.map((near): Choice => ({ label: near, verb: near }));
+  throw new BotError('unknown-command', `There is no command "${truncate(verb, 60)}". ${hint}`, choices);
+}
+
+/** `status --help` means `help status`. */
+function withHelpFirst(words: Word[]): Word[] {
+  const others = words.filter(({ text, quoted }) => quoted || !['--help', '-h'].includes(text));
+  return others.length === words.length ? words : [{ text: 'help' }, ...others.slice(0, 1)];
+}
+
+/** In an incident's thread, a command that names no queue means the incident's. */
+function withThreadsQueue(command: Command, typed: TypedArguments, caller?: Caller): TypedArguments {
+  if (!caller?.about || caller.via !== 'mention' || command.positionals?.[0] !== 'queue' || 'queue' in typed)
+    return typed;
+  const { cluster, vhost, name } = caller.about;
+  return { cluster, vhost, queue: name, ...typed };
+}
+
+function run(command: Command, typed: TypedArguments, setting: Setting): Promise<Report> {
+  const { commands, now, slack } = setting;
+  const options = parseArguments(command, commonOptionsSchema, typed);
+  const args = parseArguments(command, command.args, typed);
+  const connect = (): Context => {
+    const { config, clusters } = setting.connect(command.isOffline?.(args) ?? false);
+    const patienceMs = options.timeout ? options.timeout * 1000 : (command.patienceMs ?? PATIENCE_MS);
+    const hurried = clusters.map((cluster) => ({ ...cluster, api: cluster.api.within(patienceMs) }));
+    const channel = slack ? channelSettings(config, slack.caller.channelId) : {};
+    return { config, commands, now, ...resolveScope(hurried, options, channel), ...slack };
+  };
+  if (command.group === 'looks') return command.run(args, connect());
+  if (slack) return command.run(args, { ...connect(), ...slack });
+  throw new BotError('needs-slack', `${command.name} needs the running bot: type /rmq ${command.name} in Slack.`);
+}

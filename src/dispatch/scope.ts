@@ -1,0 +1,64 @@
+import { BotError, type Choice } from '../common/errors';
+import { formatList } from '../common/format';
+import { globMatcher, type NameMatcher } from '../common/names';
+import type { ChannelSettings, Config } from '../config/schema';
+import type { Cluster } from '../rabbitmq/cluster';
+import type { CommonOptions } from './arguments';
+import type { Context } from './command';
+
+export type Scope = Pick<Context, 'clusters' | 'vhost'>;
+
+const EVERYWHERE = '*';
+
+export function channelSettings(config: Config, channelId: string): ChannelSettings {
+  return config.channels[channelId] ?? config.channels[EVERYWHERE] ?? {};
+}
+
+/** Whether a channel's limits let it see this place, whatever its defaults are. */
+export function channelMaySee(config: Config, channelId: string, place: { cluster: string; vhost?: string }): boolean {
+  const { onlyClusters, onlyVhosts } = channelSettings(config, channelId);
+  return anyOf(onlyClusters)(place.cluster) && (place.vhost === undefined || anyOf(onlyVhosts)(place.vhost));
+}
+
+/** What a command is about, from what was typed and from the channel's defaults and limits. */
+export function resolveScope(all: Cluster[], options: CommonOptions, channel: ChannelSettings): Scope {
+  const covers = anyOf(channel.onlyVhosts);
+  const allowed = all
+    .filter(({ name }) => anyOf(channel.onlyClusters)(name))
+    .map((cluster) => ({ ...cluster, covers }));
+  const name = options.cluster ?? channel.cluster ?? EVERYWHERE;
+  const clusters = allowed.filter((cluster) => name === EVERYWHERE || cluster.name === name);
+  if (clusters.length === 0 && all.length > 0) {
+    const here = allowed.length > 0 ? `There is ${formatList(allowed.map((cluster) => cluster.name))}.` : '';
+    throw new BotError('not-found', `No cluster named "${name}" can be seen here. ${here}`, clusterChoices(allowed));
+  }
+  const isDefaultCluster = channel.cluster === undefined || name === channel.cluster;
+  const vhost = options.vhost ?? (isDefaultCluster ? channel.vhost : undefined) ?? EVERYWHERE;
+  if (vhost === EVERYWHERE) return { clusters };
+  if (!covers(vhost)) throw new BotError('not-allowed', `This channel may not see the vhost "${vhost}".`);
+  return { clusters, vhost };
+}
+
+/** For filtering what is stored: incidents, silences, audit entries. */
+export function isInScope(scope: Scope, place: { cluster: string; vhost?: string }): boolean {
+  const cluster = scope.clusters.find(({ name }) => name === place.cluster);
+  if (!cluster || place.vhost === undefined) return cluster !== undefined;
+  return cluster.covers(place.vhost) && (scope.vhost ?? place.vhost) === place.vhost;
+}
+
+/** For a command that speaks of one cluster at a time. */
+export function onlyCluster({ clusters }: Scope): Cluster {
+  const [cluster, another] = clusters;
+  if (cluster && !another) return cluster;
+  const names = formatList(clusters.map(({ name }) => name));
+  throw new BotError('ambiguous', `Which cluster? There are ${names}. Add cluster=.`, clusterChoices(clusters));
+}
+
+function clusterChoices(clusters: Cluster[]): Choice[] {
+  return clusters.map(({ name }) => ({ label: name, change: { cluster: name } }));
+}
+
+function anyOf(globs: string[] | undefined): NameMatcher {
+  const matchers = globs?.map(globMatcher);
+  return (name) => matchers?.some((matches) => matches(name)) ?? true;
+}

@@ -1,0 +1,41 @@
+import { MINUTE_MS } from '../common/duration';
+import { BotError } from '../common/errors';
+import type { Report } from '../report/report';
+import type { Bot, Caller } from '../runtime/bot';
+import type { Command } from './command';
+import { dispatch, failureReport } from './dispatch';
+import { splitWords } from './words';
+
+/** Answers what someone typed or pressed in Slack. It never rejects. */
+export type Answer = (text: string, caller: Caller) => Promise<Report>;
+
+export const MOST_COMMANDS_A_MINUTE = 60;
+
+export function answerInSlack(bot: Bot, commands: readonly Command[]): Answer {
+  const recent = new Map<string, number[]>();
+
+  function admit({ userId }: Caller): void {
+    const since = bot.now() - MINUTE_MS;
+    for (const [user, times] of recent) if ((times.at(-1) ?? 0) <= since) recent.delete(user);
+    const times = (recent.get(userId) ?? []).filter((at) => at > since);
+    if (times.length >= MOST_COMMANDS_A_MINUTE) {
+      const message = `That is more than ${MOST_COMMANDS_A_MINUTE} commands in a minute. Wait a moment, then try again.`;
+      throw new BotError('rate-limited', message);
+    }
+    recent.set(userId, [...times, bot.now()]);
+  }
+
+  return async (text, caller) => {
+    try {
+      admit(caller);
+      return await dispatch(splitWords(text), { commands, connect: () => bot, now: bot.now, slack: { bot, caller } });
+    } catch (error) {
+      if (error instanceof BotError) return failureReport(error, bot.now());
+      bot.log.error({ err: error, userId: caller.userId }, 'A command failed');
+      return failureReport(
+        new BotError('internal', 'The bot hit a bug and has no answer. Its log has the details.'),
+        bot.now(),
+      );
+    }
+  };
+}

@@ -1,0 +1,58 @@
+import { BotError } from '../common/errors';
+import { formatCount } from '../common/format';
+
+export interface Word {
+  text: string;
+  /** It began with a quote, so it is a value even where it looks like an option. */
+  quoted?: boolean;
+}
+
+/** Slack's own limit for a button's value, which holds a command's arguments. */
+export const MOST_COMMAND_CHARACTERS = 2000;
+
+// A quote opens at the start of a word or of an option's value, and closes at the end of one: `it's` is plain text.
+const WORD =
+  /(?<option>[^\s"'`“”‘’=]+=)?(?:"(?<escaped>(?:[^"\\]|\\.)*)"|[“”„"](?<curly>.*?)[“”"]|['‘’](?<single>.*?)['‘’]|`+(?<code>.+?)`+)(?=\s|$)|(?<bare>\S+)/gs;
+
+/** Splits a command as people type or paste it, on a phone too. */
+export function splitWords(text: string): Word[] {
+  if (text.length > MOST_COMMAND_CHARACTERS) {
+    const limit = formatCount(MOST_COMMAND_CHARACTERS);
+    throw new BotError('too-large', `That command is too long: the limit is ${limit} characters.`);
+  }
+  return [...withoutPastedWrapping(text).matchAll(WORD)].map(({ groups = {} }): Word => {
+    const { option, escaped, curly, single, code, bare } = groups;
+    if (bare !== undefined) return bareWord(bare);
+    const value = escaped?.replace(/\\(["\\])/g, '$1') ?? curly ?? single ?? code ?? '';
+    return option ? { text: withPlainDashes(option) + value } : { text: value, quoted: true };
+  });
+}
+
+/** A whole command copied from a runbook keeps its backticks or its bold stars, and often its `/rmq`. */
+function withoutPastedWrapping(text: string): string {
+  const trimmed = text.replace(/[\u200B\uFEFF]/g, '').trim();
+  const unwrapped = /^(`+|\*)([^`]+)\1$/.exec(trimmed)?.[2] ?? trimmed;
+  return unwrapped.replace(/^\s*\/rmq(\s+|$)/i, '');
+}
+
+function bareWord(text: string): Word {
+  if (/^([^"“=]+=)?["“]/.test(text)) throw new BotError('bad-input', `The quote in ${text} is never closed.`);
+  return { text: withPlainDashes(text) };
+}
+
+function withPlainDashes(text: string): string {
+  return text.replace(/^[—–]/, '--');
+}
+
+/** Writes a value so that `splitWords` reads it back unchanged. */
+export function quoteWord(value: string): string {
+  return /^[\w/*?#][\w./*?#:@-]*$/.test(value) ? value : `"${value.replace(/["\\]/g, '\\$&')}"`;
+}
+
+/** Arguments for a button or a suggestion. Options whose value is undefined are left out. */
+export function writeArgs(positionals: string[], options: Record<string, string | number | undefined> = {}): string {
+  const pairs = Object.entries(options).flatMap(([key, value]) =>
+    value === undefined ? [] : [`${key}=${quoteWord(String(value))}`],
+  );
+  return [...positionals.map(quoteWord), ...pairs].join(' ');
+}

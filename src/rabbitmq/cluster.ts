@@ -1,0 +1,27 @@
+import type { ClusterSettings } from '../config/clusters';
+import type { Config } from '../config/schema';
+import type { QueueRef } from '../model/queue';
+import { ManagementApi } from './management-api';
+
+export interface Cluster {
+  name: string;
+  settings: ClusterSettings;
+  api: ManagementApi;
+  /** False for a vhost that the asking channel may not see. Whatever lists across vhosts filters by it. */
+  covers(vhost: string): boolean;
+}
+
+export function connectClusters(config: Config): Cluster[] {
+  return Object.entries(config.clusters).map(([name, settings]) => ({
+    name,
+    settings,
+    api: ManagementApi.connect(name, settings),
+    covers: () => true,
+  }));
+}
+
+/** The queue's page in the management UI. */
+export function queuePageUrl({ settings }: Cluster, { vhost, name }: QueueRef): string {
+  const base = (settings.uiUrl ?? settings.url[0]?.baseUrl ?? '').replace(/\/+$/, '');
+  return `${base}/#/queues/${encodeURIComponent(vhost)}/${encodeURIComponent(name)}`;
+}

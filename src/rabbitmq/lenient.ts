@@ -1,0 +1,19 @@
+import { z } from 'zod';
+
+/** Brokers write "unknown", "infinity" or "" for a number and `[]` for an empty object, and leave fields out. */
+
+export const maybeNumber = z.number().nullable().catch(null);
+export const maybeText = z.string().min(1).nullable().catch(null);
+export const flag = z.boolean().catch(false);
+export const table = z.record(z.string(), z.unknown()).catch({});
+export const texts = z.array(z.string()).catch([]);
+
+/** A list in which one unreadable item spoils no other. */
+export function listOf<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {
+  return z.array(z.unknown()).transform((items) =>
+    items.flatMap((raw) => {
+      const parsed = item.safeParse(raw);
+      return parsed.success ? [parsed.data] : [];
+    }),
+  );
+}

@@ -1,0 +1,142 @@
+import type { ZodType } from 'zod';
+import { BotError } from '../common/errors';
+import { formatDuration } from '../common/format';
+import type { ClusterSettings } from '../config/clusters';
+import { type Priority, RequestBudget } from './budget';
+import { type Method, type RawReply, Transport } from './transport';
+
+export interface ReadOptions {
+  query?: Record<string, string | number | boolean>;
+  /** Shares no earlier answer. For guards, which must see the broker as it is now. */
+  fresh?: boolean;
+  priority?: Priority;
+}
+
+export interface Reply<T> {
+  value: T;
+  at: number;
+}
+
+interface SharedRead {
+  reply: Promise<RawReply>;
+  wantedUntil: number;
+}
+
+interface Link {
+  cluster: string;
+  transport: Transport;
+  budget: RequestBudget;
+  reads: Map<string, SharedRead>;
+}
+
+interface Manner {
+  deadline?: { at: number; allowedMs: number };
+  priority?: Priority;
+  fresh?: boolean;
+}
+
+/** The broker's statistics move every 5 s, so an answer this young is as good as a new one. */
+const SHARE_FOR_MS = 1000;
+
+/** One cluster's management API. Paths are lists of plain segments, such as `['queues', vhost, name]`. */
+export class ManagementApi {
+  private constructor(
+    private readonly link: Link,
+    private readonly manner: Manner,
+  ) {}
+
+  static connect(cluster: string, settings: ClusterSettings): ManagementApi {
+    const budget = new RequestBudget(settings.requestsPerSecond);
+    return new ManagementApi({ cluster, transport: new Transport(cluster, settings), budget, reads: new Map() }, {});
+  }
+
+  /** The same API and budget, for a caller who waits `allowedMs` from now for all of its reads together. */
+  within(allowedMs: number): ManagementApi {
+    return new ManagementApi(this.link, { ...this.manner, deadline: { at: Date.now() + allowedMs, allowedMs } });
+  }
+
+  /** The same API and budget, with these defaults for each read. */
+  with(defaults: Pick<ReadOptions, 'fresh' | 'priority'>): ManagementApi {
+    return new ManagementApi(this.link, { ...this.manner, ...defaults });
+  }
+
+  async get<T>(path: string[], schema: ZodType<T>, options?: ReadOptions): Promise<Reply<T>> {
+    const reply = await this.find(path, schema, options);
+    if (reply) return reply;
+    const advice = path.length > 1 ? '' : " Check the URL's port and path prefix.";
+    throw new BotError('not-found', `The broker ${this.link.cluster} has no /api/${path.join('/')}.${advice}`);
+  }
+
+  /** Undefined when the broker has no such object. */
+  async find<T>(path: string[], schema: ZodType<T>, options: ReadOptions = {}): Promise<Reply<T> | undefined> {
+    const { found, json, at } = await this.beforeDeadline(this.read(encodePath(path, options.query), options));
+    if (!found) return undefined;
+    const parsed = schema.safeParse(json);
+    if (parsed.success) return { value: parsed.data, at };
+    const message = `The broker ${this.link.cluster} gave an answer about ${path[0]} that is not the management API's.`;
+    throw new BotError('broker-reply', `${message} Check the URL and any proxy.`);
+  }
+
+  /** Changes the broker, so it is for approved actions alone. False when there is no such object. */
+  async change(method: Exclude<Method, 'GET'>, path: string[], body?: unknown): Promise<boolean> {
+    const request = { method, path: encodePath(path), body };
+    const reply = await this.link.budget.spend('normal', () => this.link.transport.send(request));
+    return reply.found;
+  }
+
+  private read(path: string, options: ReadOptions): Promise<RawReply> {
+    const { fresh, priority = 'normal', deadline } = { ...this.manner, ...options };
+    const { reads, budget, transport } = this.link;
+    const wantedUntil = deadline?.at ?? Number.POSITIVE_INFINITY;
+    const underWay = fresh ? undefined : reads.get(path);
+    if (underWay) {
+      underWay.wantedUntil = Math.max(underWay.wantedUntil, wantedUntil);
+      return underWay.reply;
+    }
+    const read: SharedRead = {
+      wantedUntil,
+      // A request that everyone gave up on while it waited its turn would only add to a sick broker's load.
+      reply: budget.spend(priority, () =>
+        Date.now() > read.wantedUntil ? Promise.reject(this.tooSlow()) : transport.send({ method: 'GET', path }),
+      ),
+    };
+    const forget = (): void => {
+      if (reads.get(path) === read) reads.delete(path);
+    };
+    reads.set(path, read);
+    read.reply.then(() => setTimeout(forget, SHARE_FOR_MS).unref(), forget);
+    return read.reply;
+  }
+
+  private beforeDeadline(reply: Promise<RawReply>): Promise<RawReply> {
+    const { deadline } = this.manner;
+    if (!deadline) return reply;
+    return new Promise((resolve, reject) => {
+      const timer = setTimeout(() => reject(this.tooSlow()), Math.max(0, deadline.at - Date.now()));
+      reply.then(resolve, reject).finally(() => clearTimeout(timer));
+    });
+  }
+
+  private tooSlow(): BotError {
+    const allowed = formatDuration((this.manner.deadline?.allowedMs ?? 0) / 1000);
+    const causes = 'It is overloaded, or a node is frozen: one frozen node hangs the API on all of them.';
+    return new BotError(
+      'broker-timeout',
+      `The broker ${this.link.cluster} did not answer within ${allowed}. ${causes}`,
+      [{ label: 'Try again, waiting longer', change: { timeout: '20s' } }],
+    );
+  }
+}
+
+/** HTTP clients and servers resolve `.` and `..` however they are encoded, and would reach another resource. */
+export function isAddressable(segment: string): boolean {
+  return !['', '.', '..'].includes(segment);
+}
+
+function encodePath(segments: string[], query: ReadOptions['query'] = {}): string {
+  const odd = segments.find((segment) => !isAddressable(segment));
+  if (odd !== undefined) throw new BotError('bad-input', `The management API cannot address the name "${odd}".`);
+  const search = new URLSearchParams(Object.entries(query).map(([key, value]): [string, string] => [key, `${value}`]));
+  const path = segments.map((segment) => encodeURIComponent(Buffer.from(segment).toString())).join('/');
+  return search.size > 0 ? `${path}?${search}` : path;
+}

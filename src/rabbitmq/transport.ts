@@ -1,0 +1,163 @@
+import { Agent as HttpAgent } from 'node:http';
+import { Agent as HttpsAgent } from 'node:https';
+import axios, { type AxiosInstance, type AxiosResponse, isAxiosError } from 'axios';
+import { BotError, hasCode, messageOf } from '../common/errors';
+import { formatDuration, truncate } from '../common/format';
+import type { ClusterSettings, Endpoint } from '../config/clusters';
+import { readTls } from './tls';
+
+export type Method = 'GET' | 'PUT' | 'POST' | 'DELETE';
+
+export interface Request {
+  method: Method;
+  /** Below `/api/`, encoded, with its query. */
+  path: string;
+  body?: unknown;
+}
+
+export interface RawReply {
+  /** False when the broker said that there is no such object. */
+  found: boolean;
+  json: unknown;
+  at: number;
+}
+
+/** A node that has been silent this long is asked a trivial question, to tell a frozen node from a long list. */
+const SILENCE_MS = 1000;
+const PULSE_TIMEOUT_MS = 750;
+const WHO_AM_I: Request = { method: 'GET', path: 'whoami' };
+const GATEWAY_STATUSES = [502, 503, 504];
+
+/** HTTP to one cluster: fails over among its URLs, and turns each failure into a sentence that names the fix. */
+export class Transport {
+  private readonly http: AxiosInstance;
+  private preferred = 0;
+
+  constructor(
+    private readonly cluster: string,
+    private readonly settings: ClusterSettings,
+  ) {
+    this.http = axios.create({
+      httpAgent: new HttpAgent({ keepAlive: true, timeout: 5000 }),
+      httpsAgent: new HttpsAgent({ keepAlive: true, timeout: 5000, ...readTls(cluster, settings) }),
+      maxContentLength: settings.maxReplyMiB * 2 ** 20,
+      maxRedirects: 0,
+      // HTTPS_PROXY is there for Slack; a broker's password does not go through it.
+      proxy: false,
+      validateStatus: null,
+    });
+  }
+
+  async send(request: Request): Promise<RawReply> {
+    const { url: endpoints } = this.settings;
+    const inTurn = [...endpoints.slice(this.preferred), ...endpoints.slice(0, this.preferred)];
+    // A change that got no answer may have been made all the same, so only a GET is tried elsewhere.
+    const candidates = request.method === 'GET' ? inTurn : inTurn.slice(0, 1);
+    let failure: unknown;
+    for (const endpoint of candidates) {
+      try {
+        const reply = await this.sendTo(endpoint, request, endpoint !== candidates.at(-1));
+        this.preferred = endpoints.indexOf(endpoint);
+        return reply;
+      } catch (error) {
+        if (!hasCode(error, 'broker-unreachable', 'broker-timeout')) throw error;
+        failure = error;
+      }
+    }
+    throw failure;
+  }
+
+  private async sendTo(endpoint: Endpoint, request: Request, canMoveOn: boolean): Promise<RawReply> {
+    const abandon = new AbortController();
+    const timeout = setTimeout(() => abandon.abort(), this.settings.timeout * 1000);
+    const checkPulse = (): void => {
+      this.exchange(endpoint, WHO_AM_I, AbortSignal.timeout(PULSE_TIMEOUT_MS)).catch(() => abandon.abort());
+    };
+    const pulse = canMoveOn ? setInterval(checkPulse, SILENCE_MS) : undefined;
+    try {
+      const response = await this.exchange(endpoint, request, abandon.signal);
+      if (response.status !== 401) return this.interpret(endpoint, request, response);
+      // The broker answers 401 both to a wrong password and to a user who lacks a tag or a permission.
+      const identity = await this.exchange(endpoint, WHO_AM_I, abandon.signal);
+      throw identity.status === 401 ? this.loginRefused(endpoint, identity) : this.forbidden(request, response);
+    } finally {
+      clearTimeout(timeout);
+      clearInterval(pulse);
+    }
+  }
+
+  private async exchange(endpoint: Endpoint, request: Request, signal: AbortSignal): Promise<AxiosResponse<unknown>> {
+    const { username = endpoint.username, password = endpoint.password ?? '' } = this.settings;
+    try {
+      return await this.http.request({
+        method: request.method,
+        url: `${endpoint.baseUrl}/api/${request.path}`,
+        data: request.body,
+        auth: username === undefined ? undefined : { username, password },
+        signal,
+      });
+    } catch (error) {
+      throw this.noAnswer(endpoint, error);
+    }
+  }
+
+  private noAnswer(endpoint: Endpoint, error: unknown): BotError {
+    const broker = this.describe(endpoint);
+    if (axios.isCancel(error)) {
+      return new BotError('broker-timeout', `${broker} did not answer in ${formatDuration(this.settings.timeout)}.`);
+    }
+    if (messageOf(error).includes('maxContentLength')) {
+      const limit = `${this.settings.maxReplyMiB} MiB`;
+      return new BotError('too-large', `${broker} sent more than ${limit}. Ask about one vhost, or raise maxReplyMiB.`);
+    }
+    const code = (isAxiosError(error) && error.code) || 'no connection';
+    return new BotError('broker-unreachable', `${broker} cannot be reached (${code}). ${connectionAdvice(code)}`);
+  }
+
+  private interpret(endpoint: Endpoint, request: Request, response: AxiosResponse<unknown>): RawReply {
+    const { status, data } = response;
+    const broker = this.describe(endpoint);
+    const isJson = typeof data === 'object';
+    if (status < 300 && (isJson || request.method !== 'GET')) return { found: true, json: data, at: Date.now() };
+    if (status === 404 && (isJson || data === '')) return { found: false, json: undefined, at: Date.now() };
+    if (isJson && status === 403) throw this.forbidden(request, response);
+    if (isJson) throw new BotError('broker-reply', `${broker} answered ${status}${reasonIn(data)}.`);
+    if (GATEWAY_STATUSES.includes(status)) {
+      throw new BotError('broker-unreachable', `${broker} cannot be reached: a proxy before it answered ${status}.`);
+    }
+    const advice =
+      status >= 500 ? "See the broker's log." : 'Check the URL, its path prefix and any proxy or login page.';
+    throw new BotError('broker-reply', `${broker} answered ${status} with something that is not JSON. ${advice}`);
+  }
+
+  private loginRefused(endpoint: Endpoint, response: AxiosResponse<unknown>): BotError {
+    const advice = 'Check the user name and password, and that the user has the monitoring tag.';
+    const message = `${this.describe(endpoint)} refused the credentials${reasonIn(response.data)}. ${advice}`;
+    return new BotError('broker-credentials', message);
+  }
+
+  private forbidden({ method, path }: Request, response: AxiosResponse<unknown>): BotError {
+    const what = `${method === 'GET' ? 'read' : 'change'} ${path.split(/[/?]/)[0]}`;
+    return new BotError(
+      'broker-forbidden',
+      `The bot's user on ${this.cluster} may not ${what}${reasonIn(response.data)}.`,
+    );
+  }
+
+  private describe(endpoint: Endpoint): string {
+    return `The broker ${this.cluster} at ${new URL(endpoint.baseUrl).host}`;
+  }
+}
+
+function reasonIn(body: unknown): string {
+  const reason = typeof body === 'object' && body !== null && 'reason' in body ? body.reason : undefined;
+  return typeof reason === 'string' ? ` (${truncate(reason.trim(), 200)})` : '';
+}
+
+function connectionAdvice(code: string): string {
+  if (code === 'ENOTFOUND' || code === 'EAI_AGAIN') return 'Its host name does not resolve.';
+  if (code.startsWith('HPE_')) return 'That port does not speak HTTP; the management port is usually 15672.';
+  if (code === 'EPROTO') return 'The TLS handshake failed: check http against https, and the client certificate.';
+  if (/CERT|SSL|TLS|SIGNATURE/.test(code)) return "Check the cluster's tls settings: ca, cert and key.";
+  return 'Check that it is running, and that the URL names its management port.';
+}

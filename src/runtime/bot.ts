@@ -1,0 +1,44 @@
+import type { Logger } from 'pino';
+import type { Registry } from 'prom-client';
+import type { Config } from '../config/schema';
+import type { QueueRef } from '../model/queue';
+import type { Cluster } from '../rabbitmq/cluster';
+import type { Store } from '../store/store';
+
+/** What the running bot has, and a command in a terminal does not. */
+export interface Bot {
+  config: Config;
+  /** Every cluster, with no deadline and no channel's limits. */
+  clusters: Cluster[];
+  store: Store;
+  directory: Directory;
+  /** Unique to this process. It holds the leases. */
+  replica: string;
+  log: Logger;
+  metrics: Registry;
+  now(): number;
+}
+
+export interface Person {
+  userId: string;
+  teamId: string;
+}
+
+export interface Caller extends Person {
+  channelId: string;
+  via: 'slash' | 'mention' | 'button' | 'home';
+  /** Set when the command came from a thread. */
+  threadTs?: string;
+  /** The queue that the thread is about. */
+  about?: QueueRef;
+}
+
+export interface Directory {
+  /** Whether the person is of the bot's own organisation and among these user and user-group ids. */
+  isAmong(person: Person, ids: readonly string[]): Promise<boolean>;
+}
+
+/** Work that goes on in the background until the bot stops. */
+export interface Service {
+  stop(): Promise<void>;
+}

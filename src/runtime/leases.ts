@@ -1,0 +1,67 @@
+import { z } from 'zod';
+import { type Collection, type Lease, put, remove } from '../store/store';
+import type { Bot, Service } from './bot';
+import { repeat } from './repeat';
+
+/** A dead replica's work moves after this long. Several renewals may fail before a live one loses its own. */
+const LEASE_MS = 10_000;
+const RENEW_EVERY_MS = 2000;
+
+export interface Leases extends Service {
+  /** The lease, while this replica believes that it holds it. Pass it to each commit, where the store decides. */
+  held(name: string): Lease | undefined;
+  /** Settles once the first attempt to take the leases has ended, either way. */
+  firstRound: Promise<void>;
+}
+
+/** Keeps this replica's fair share of the named leases: all of them when it is alone. */
+export function shareOut(bot: Pick<Bot, 'store' | 'replica' | 'log'>, group: string, names: string[]): Leases {
+  const { store, replica, log } = bot;
+  const members: Collection<true> = { name: `members-${group}`, schema: z.literal(true), keepForMs: LEASE_MS };
+  const holding = new Map<string, { lease: Lease; until: number }>();
+
+  async function fairShare(): Promise<number> {
+    await store.commit([put(members, replica, true)]);
+    return Math.ceil(names.length / Math.max(1, (await store.list(members)).length));
+  }
+
+  async function giveUp(name: string): Promise<void> {
+    const held = holding.get(name);
+    holding.delete(name);
+    if (held) await store.release(held.lease);
+  }
+
+  async function renew(): Promise<void> {
+    let room = await fairShare();
+    const heldFirst = names.toSorted((a, b) => Number(holding.has(b)) - Number(holding.has(a)));
+    for (const name of heldFirst) {
+      const until = Date.now() + LEASE_MS;
+      const lease = room > 0 ? await store.acquire(`${group}:${name}`, replica, LEASE_MS) : undefined;
+      if (lease) {
+        holding.set(name, { lease, until });
+        room -= 1;
+      } else {
+        await giveUp(name);
+      }
+    }
+  }
+
+  let endFirstRound: () => void;
+  const firstRound = new Promise<void>((resolve) => {
+    endFirstRound = resolve;
+  });
+  const renewing = repeat(`Renewing the ${group} leases`, RENEW_EVERY_MS, log, () => renew().finally(endFirstRound));
+
+  return {
+    firstRound,
+    held(name: string): Lease | undefined {
+      const held = holding.get(name);
+      return held && held.until > Date.now() ? held.lease : undefined;
+    },
+    async stop(): Promise<void> {
+      await renewing.stop();
+      // Handing over early is a courtesy: where the store is down, the leases lapse by themselves.
+      await Promise.allSettled([store.commit([remove(members, replica)]), ...names.map(giveUp)]);
+    },
+  };
+}

@@ -1,0 +1,31 @@
+import { z } from 'zod';
+import { DAY_MS } from '../common/duration';
+import type { QueueRef } from '../model/queue';
+import type { Report } from '../report/report';
+import { append, type Collection, type Write } from './store';
+
+export interface OutgoingMessage {
+  /** Names one Slack message. The first entry with a key posts it, and each later one edits it. */
+  key: string;
+  channel: string;
+  report: Report;
+  /** Post in the thread of the message with this key, or of the message with this Slack `ts`. */
+  thread?: { key: string } | { ts: string };
+  /** Show a thread reply in the channel too. */
+  broadcast?: boolean;
+  /** Goes before entries that are not: a new incident, or a plan that someone is waiting for. */
+  urgent?: boolean;
+  /** The queue that `@rmq-bot why` means in this message's thread. */
+  about?: QueueRef;
+}
+
+export const outbox: Collection<OutgoingMessage> = {
+  name: 'outbox',
+  schema: z.custom<OutgoingMessage>(),
+  keepForMs: 7 * DAY_MS,
+};
+
+/** Commit it with the state change that it announces, so that neither happens without the other. */
+export function say(message: OutgoingMessage): Write {
+  return append(outbox, message);
+}
