@@ -71,7 +71,7 @@ export class SlackServer implements Service {
     if (injected === 'reset') response.destroy();
     else if (injected?.startsWith('500')) response.writeHead(500).end('Server error');
     else if (retryAfter !== undefined)
-      response.writeHead(429, { ...headers, 'retry-after': retryAfter }).end(JSON.stringify(result));
+      response.writeHead(429, { ...headers, 'retry-after': String(retryAfter) }).end(JSON.stringify(result));
     else if (!injected)
       response.writeHead(result.ok || method !== 'response_url' ? 200 : 404, headers).end(JSON.stringify(result));
   }
