@@ -37,11 +37,11 @@ export async function dispatch(words: Word[], setting: Setting): Promise<Report>
       verb: otherVerb,
       args: typed ? writeArgs([], { ...typed, ...change }) : asTyped,
     });
-    return failureReport(error, setting.now(), error.choices.map(retry));
+    return failureReport(error, error.choices.map(retry));
   }
 }
 
-export function failureReport({ code, message }: BotError, now: number, buttons: CommandButton[] = []): Report {
+export function failureReport({ code, message }: BotError, buttons: CommandButton[] = []): Report {
   const [headline = '', ...details] = message.split('\n');
   return {
     tone: 'unknown',
@@ -49,7 +49,7 @@ export function failureReport({ code, message }: BotError, now: number, buttons:
     blocks: details.map((text) => ({ kind: 'text', text })),
     buttons,
     private: true,
-    data: { error: { code, message }, asOf: new Date(now).toISOString() },
+    data: { error: { code, message } },
   };
 }
 

@@ -30,12 +30,9 @@ export function answerInSlack(bot: Bot, commands: readonly Command[]): Answer {
       admit(caller);
       return await dispatch(splitWords(text), { commands, connect: () => bot, now: bot.now, slack: { bot, caller } });
     } catch (error) {
-      if (error instanceof BotError) return failureReport(error, bot.now());
+      if (error instanceof BotError) return failureReport(error);
       bot.log.error({ err: error, userId: caller.userId }, 'A command failed');
-      return failureReport(
-        new BotError('internal', 'The bot hit a bug and has no answer. Its log has the details.'),
-        bot.now(),
-      );
+      return failureReport(new BotError('internal', 'The bot hit a bug and has no answer. Its log has the details.'));
     }
   };
 }

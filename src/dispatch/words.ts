@@ -8,7 +8,7 @@ export interface Word {
 }
 
 /** Slack's own limit for a button's value, which holds a command's arguments. */
-export const MOST_COMMAND_CHARACTERS = 2000;
+const MOST_COMMAND_CHARACTERS = 2000;
 
 // A quote opens at the start of a word or of an option's value, and closes at the end of one: `it's` is plain text.
 const WORD =
@@ -16,16 +16,20 @@ const WORD =
 
 /** Splits a command as people type or paste it, on a phone too. */
 export function splitWords(text: string): Word[] {
-  if (text.length > MOST_COMMAND_CHARACTERS) {
-    const limit = formatCount(MOST_COMMAND_CHARACTERS);
-    throw new BotError('too-large', `That command is too long: the limit is ${limit} characters.`);
-  }
+  checkLength(text);
   return [...withoutPastedWrapping(text).matchAll(WORD)].map(({ groups = {} }): Word => {
     const { option, escaped, curly, single, code, bare } = groups;
     if (bare !== undefined) return bareWord(bare);
     const value = escaped?.replace(/\\(["\\])/g, '$1') ?? curly ?? single ?? code ?? '';
     return option ? { text: withPlainDashes(option) + value } : { text: value, quoted: true };
   });
+}
+
+export function checkLength(text: string): void {
+  if (text.length > MOST_COMMAND_CHARACTERS) {
+    const limit = formatCount(MOST_COMMAND_CHARACTERS);
+    throw new BotError('too-large', `That command is too long: the limit is ${limit} characters.`);
+  }
 }
 
 /** A whole command copied from a runbook keeps its backticks or its bold stars, and often its `/rmq`. */

@@ -1,0 +1,61 @@
+import { version } from '../../package.json';
+import { BotError, messageOf } from '../common/errors';
+import { readEnvironment } from '../config/environment';
+import { loadConfig } from '../config/load';
+import { configSchema } from '../config/schema';
+import type { Command } from '../dispatch/command';
+import { dispatch, failureReport, type Setting } from '../dispatch/dispatch';
+import { checkLength } from '../dispatch/words';
+import { connectClusters } from '../rabbitmq/cluster';
+import type { Report } from '../report/report';
+import { exitCodeOf, toJson, toText } from './output';
+
+/** Something that only a terminal runs, such as `serve`. One that has nothing to say resolves with nothing. */
+export type Program = (argv: string[], variables: NodeJS.ProcessEnv) => Promise<Report | undefined>;
+
+export interface Menu {
+  commands: readonly Command[];
+  programs: Record<string, Program>;
+}
+
+const JSON_FLAG = /^(--|[—–])json$/i;
+
+/** Prints the answer, and resolves with the exit code. */
+export async function runCli(argv: string[], variables: NodeJS.ProcessEnv, menu: Menu): Promise<number> {
+  const report = await answerInTerminal(
+    argv.filter((word) => !JSON_FLAG.test(word)),
+    variables,
+    menu,
+  );
+  if (!report) return 0;
+  if (argv.some((word) => JSON_FLAG.test(word))) process.stdout.write(`${JSON.stringify(toJson(report), null, 2)}\n`);
+  else (report.data?.error ? process.stderr : process.stdout).write(`${toText(report, menu.commands)}\n`);
+  return exitCodeOf(report);
+}
+
+export async function answerInTerminal(
+  argv: string[],
+  variables: NodeJS.ProcessEnv,
+  { commands, programs }: Menu,
+): Promise<Report | undefined> {
+  const [verb = '', ...rest] = argv;
+  try {
+    checkLength(argv.join(' '));
+    if (verb === '--version') return { tone: 'info', headline: version, data: { version } };
+    const program = new Map(Object.entries(programs)).get(verb.toLowerCase());
+    if (program && !rest.includes('--help')) return await program(rest, variables);
+    const words = (program ? [] : argv).map((text) => ({ text }));
+    return await dispatch(words, { commands, now: Date.now, connect: connectFrom(variables) });
+  } catch (error) {
+    if (error instanceof BotError) return failureReport(error);
+    const details = error instanceof Error ? error.stack : messageOf(error);
+    return failureReport(new BotError('internal', `rmq-bot hit a bug.\n${details}`));
+  }
+}
+
+function connectFrom(variables: NodeJS.ProcessEnv): Setting['connect'] {
+  return (isOffline) => {
+    const config = isOffline ? configSchema.parse({}) : loadConfig(readEnvironment(variables), variables);
+    return { config, clusters: connectClusters(config) };
+  };
+}

@@ -1,0 +1,89 @@
+import { randomUUID } from 'node:crypto';
+import { pino } from 'pino';
+import { Registry } from 'prom-client';
+import { commands as listed } from '../../commands';
+import { exitCodeOf, toJson, toText } from '../../src/cli/output';
+import { type Config, configSchema } from '../../src/config/schema';
+import type { Command } from '../../src/dispatch/command';
+import { dispatch } from '../../src/dispatch/dispatch';
+import { splitWords } from '../../src/dispatch/words';
+import { type Cluster, connectClusters } from '../../src/rabbitmq/cluster';
+import type { Report } from '../../src/report/report';
+import { renderTerminal } from '../../src/report/terminal';
+import type { Bot, Caller } from '../../src/runtime/bot';
+import type { Store } from '../../src/store/store';
+
+export const HOME_TEAM = 'T0HOME';
+
+export interface Answered {
+  report: Report;
+  text: string;
+  // biome-ignore lint/suspicious/noExplicitAny: tests reach into the JSON as a script would.
+  json: any;
+  exitCode: number;
+}
+
+/** A config as it would be written in YAML, with one cluster named `test` at this URL. */
+export function configFor(url: string, written: Record<string, unknown> = {}, cluster: object = {}): Config {
+  return configSchema.parse({ clusters: { test: { url, ...cluster } }, ...written });
+}
+
+export function clusterAt(url: string, settings: object = {}): Cluster {
+  return connectClusters(configFor(url, {}, settings))[0] as Cluster;
+}
+
+/** Runs a command as the terminal does, from a cold start, without the cost of a new process. */
+export async function askInTerminal(
+  config: Config | string,
+  text: string,
+  commands: readonly Command[] = listed,
+): Promise<Answered> {
+  const parsed = typeof config === 'string' ? configFor(config) : config;
+  const connect = (): { config: Config; clusters: Cluster[] } => ({
+    config: parsed,
+    clusters: connectClusters(parsed),
+  });
+  const report = await dispatch(splitWords(text), { commands, connect, now: Date.now });
+  return { report, text: toText(report, commands), json: toJson(report), exitCode: exitCodeOf(report) };
+}
+
+/** The bot's parts with no Slack: what it would say waits in the outbox. `groups` maps user-group ids to members. */
+export function testBot(
+  config: Config,
+  store: Store,
+  changes: Partial<Bot> & { groups?: Record<string, string[]> } = {},
+): Bot {
+  const { groups = {}, ...parts } = changes;
+  return {
+    config,
+    store,
+    clusters: connectClusters(config),
+    directory: {
+      isAmong: async ({ userId, teamId }, ids) =>
+        teamId === HOME_TEAM && ids.some((id) => id === userId || groups[id]?.includes(userId)),
+    },
+    replica: randomUUID(),
+    log: pino({ level: process.env.LOG_LEVEL ?? 'silent' }),
+    metrics: new Registry(),
+    now: Date.now,
+    ...parts,
+  };
+}
+
+/** Runs a command as if this person had typed it in Slack. */
+export async function askInSlack(
+  bot: Bot,
+  who: string | Partial<Caller>,
+  text: string,
+  commands: readonly Command[] = listed,
+): Promise<Answered> {
+  const person = typeof who === 'string' ? { userId: who } : who;
+  const caller: Caller = { userId: 'U0ASKER', teamId: HOME_TEAM, channelId: 'C0OPS', via: 'slash', ...person };
+  const report = await dispatch(splitWords(text), {
+    commands,
+    connect: () => bot,
+    now: bot.now,
+    slack: { bot, caller },
+  });
+  return { report, text: renderTerminal(report, '/rmq'), json: toJson(report), exitCode: exitCodeOf(report) };
+}
