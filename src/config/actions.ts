@@ -1,8 +1,47 @@
 import { z } from 'zod';
-import { channelSchema, oneOrMany, personSchema } from './fields';
+import { durationSchema } from '../common/duration';
+import { channelSchema, globSchema, oneOrMany, personSchema } from './fields';
+import { replaySettings } from './replay';
+
+/** On as soon as `actions` is set. */
+export const DEFAULT_ACTIONS = ['replay', 'dlq', 'inspect'] as const;
+
+export const actionNameSchema = z.enum([...DEFAULT_ACTIONS, 'park', 'purge', 'probe', 'tap', 'close', 'rebalance']);
+
+export type ActionName = z.output<typeof actionNameSchema>;
+
+/** A plan describes the broker as it was. After a day it describes nothing. */
+const LONGEST_EXPIRY_SECONDS = 24 * 3600;
+
+const people = oneOrMany(personSchema);
+const approvalsSchema = z.int().min(1, 'needs to be 1 or more; breakGlass lets named people act alone');
+
+const actionRuleSchema = z.strictObject({
+  action: oneOrMany(actionNameSchema).optional().describe('The actions that it covers. Default: all.'),
+  cluster: globSchema.optional().describe('The clusters that it covers. Default: all.'),
+  vhost: globSchema.optional().describe('The vhosts that it covers. Default: all.'),
+  queue: globSchema.optional().describe('The queues that it covers, as source or destination. Default: all.'),
+  protected: z.boolean().default(false).describe('Refuse these actions here, whatever other rules say.'),
+  approvals: approvalsSchema.optional().describe('How many people must approve here.'),
+  requesters: people.optional().describe('Who may ask here, in place of the usual requesters.'),
+  approvers: people.optional().describe('Who may approve here, in place of the usual approvers.'),
+});
+
+export type ActionRule = z.output<typeof actionRuleSchema>;
 
 export const actionsSchema = z.strictObject({
-  requesters: oneOrMany(personSchema).describe('Users and user groups that may ask for an action.'),
-  approvers: oneOrMany(personSchema).describe('Users and user groups that may approve one.'),
+  requesters: people.describe('Users and user groups that may ask for an action, and pause or stop one.'),
+  approvers: people.describe('Users and user groups that may approve one.'),
+  enable: oneOrMany(actionNameSchema).default([]).describe('Actions to turn on beside replay, dlq and inspect.'),
+  approvals: approvalsSchema.default(1).describe('How many people, other than the requester, must approve.'),
+  breakGlass: people.default([]).describe('Who may approve their own plan, with a reason. Never a purge.'),
+  expiresAfter: durationSchema
+    .refine((seconds) => seconds > 0 && seconds <= LONGEST_EXPIRY_SECONDS, 'needs to be between 1s and 24h')
+    .prefault('15m')
+    .describe('How long a plan waits for approval.'),
   channel: channelSchema.optional().describe('Where plans are posted. Default: where they were asked for.'),
+  rules: z.array(actionRuleSchema).default([]).describe('Exceptions. Each key comes from the first match that has it.'),
+  ...replaySettings,
 });
+
+export type ActionSettings = z.output<typeof actionsSchema>;

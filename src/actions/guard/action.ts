@@ -1,0 +1,89 @@
+import { z } from 'zod';
+import type { ActionName } from '../../config/actions';
+import { flagSchema } from '../../dispatch/arguments';
+import type { SlackContext } from '../../dispatch/command';
+import type { Cluster } from '../../rabbitmq/cluster';
+import type { CommandButton, Report } from '../../report/report';
+import type { Bot } from '../../runtime/bot';
+
+/**
+ * One way to change a broker. The guard decides who may, and when; the action knows only how.
+ * `plan` and `check` refuse by throwing a BotError with the code `refused`.
+ */
+export interface Action<Args = never, Details = unknown, Where extends Place = Place> {
+  name: ActionName;
+  /** What approval fixes. It is stored as JSON, and may be run by another replica or after a restart. */
+  details: z.ZodType<Details>;
+  /** Its runs can last, so they show Pause, Resume and Stop, and honour `Run.mayGoOn`. */
+  pausable?: boolean;
+  /** Finds what is meant, reading no message: the rules for that place are applied before `plan` is called. */
+  locate(args: Args, context: SlackContext): Promise<Where>;
+  plan(args: Args, where: Where, context: SlackContext): Promise<Proposal<Details>>;
+  /** The guards again, at the last approval. */
+  check(details: Details, site: Site): Promise<void>;
+  run(details: Details, run: Run): Promise<Outcome>;
+  /** What a person should know after a run was cut short by a crash. */
+  ifInterrupted?: string;
+  /** Removes what such a run left on the broker. */
+  cleanUp?(details: Details, site: Site): Promise<void>;
+}
+
+/** A queue as `findQueue` gives it, or a vhost or a whole cluster. */
+export interface Place {
+  cluster: Cluster;
+  ref: { vhost?: string; name?: string };
+}
+
+export interface Proposal<Details> {
+  details: Details;
+  /** Completes "… asks to", and is what the audit log keeps: `replay up to 40 messages from orders.dlq to orders`. */
+  summary: string;
+  /** What the approver needs to see. The guard adds the headline, who may approve, and Approve and Deny. */
+  report: Pick<Report, 'blocks' | 'buttons' | 'asOf'> & { tone?: 'info' | 'warning' };
+  /** The other queues in the vhost that it changes. Their rules apply too, and no other action runs on them. */
+  touches?: string[];
+  /** Asks for a new plan, once this one has expired, been refused or been cut short. */
+  again?: CommandButton;
+}
+
+export interface Site {
+  bot: Bot;
+  /** Its reads are fresh. */
+  cluster: Cluster;
+  /** The plan's id. */
+  id: string;
+}
+
+export interface Run extends Site {
+  /** Aborted by Stop, by shutdown, and when the lease or the store is lost. Settle what is in flight, then return. */
+  signal: AbortSignal;
+  /** False while paused, once stopped, and as soon as the lease may have lapsed. Cheap: ask before each change. */
+  mayGoOn(): boolean;
+  /** Call it holding no messages. It returns at once unless paused; true means go on, false means stopped. */
+  waitWhilePaused(): Promise<boolean>;
+  /** Cheap. The guard decides when to save it and when to show it. */
+  progress(progress: Progress): void;
+}
+
+export const progressSchema = z.object({
+  done: z.number(),
+  total: z.number(),
+  /** By label, such as `{ Replayed: 120, Stayed: 3 }`. */
+  counts: z.record(z.string(), z.number()).optional(),
+  /** What it is doing or waiting for. */
+  note: z.string().optional(),
+});
+
+export type Progress = z.output<typeof progressSchema>;
+
+export interface Outcome {
+  /** `stopped`: it ended early and cleanly. The guard adds who stopped it, where the signal did. */
+  state: 'done' | 'stopped' | 'failed';
+  /** Its headline is what the audit log keeps, so it holds the counts and no payload. */
+  report: Report;
+}
+
+/** Spread into the arguments of each command that asks for an action. */
+export const guardedOptions = {
+  'dry-run': flagSchema.describe('Show the plan, and ask nobody to approve it.'),
+};
