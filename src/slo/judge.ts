@@ -1,0 +1,132 @@
+import { formatDuration, plural } from '../common/format';
+import { isGlob } from '../common/names';
+import type { SloRule } from '../config/slos';
+import type { Queue, Sample } from '../model/queue';
+import { GROWTH_WINDOW_SECONDS, recentGrowth, secondsWithoutArrivals } from './traffic';
+
+/** What is known of one queue, at `queue.seenAt`. */
+export interface Reading {
+  queue: Queue;
+  /** Counted as the rule's `count` says. `high` null: at least `low`. `seconds` and `low` null: unknown. */
+  age: { seconds: number | null; low: number | null; high: number | null; reason?: string | null };
+  /** Oldest first. Read only for `expectTrafficWithin` and for dead-letter queues. */
+  samples: readonly Sample[];
+  /** Messages that left each second, lately. */
+  departures: number | null;
+  /** A delay queue's TTL: its messages are late only past it. */
+  delay?: number;
+  /** Dead letters end here and nothing consumes them. */
+  holdsDeadLetters?: boolean;
+}
+
+export type SloState = 'ok' | 'warning' | 'breach' | 'unknown';
+
+export interface Judgement {
+  state: SloState;
+  /** What the state rests on. `nothing`: the rule sets no limit that applies to this queue. */
+  basis: 'age' | 'traffic' | 'dead-letters' | 'availability' | 'nothing';
+  /** Follows the queue's name in a sentence: "is late: its oldest message has waited 4 min (SLO 2 min)". */
+  summary: string;
+  /** The age that breaches: `maxAge`, plus a delay queue's TTL. */
+  limit: number | null;
+  /** Seconds until the age passes the limit at the present pace. Null when it is not heading there. */
+  breachIn: number | null;
+}
+
+/** Where a rule sets no `warnAge`, replies show a warning from this share of the limit. */
+const WARNING_SHARE = 0.75;
+/** An age that rises more slowly than this, in seconds a second, is within the noise of the counters. */
+const LEAST_RISE = 0.1;
+/** Below this age the estimate is mostly statistics lag, and its trend means nothing. */
+const LEAST_AGE_TO_FORECAST = 15;
+const LONGEST_FORECAST = 3600;
+const UNAVAILABLE_STATES = new Set(['down', 'crashed', 'stopped', 'minority']);
+const WORST_FIRST: SloState[] = ['breach', 'unknown', 'warning', 'ok'];
+
+/** How the queue stands against its rule: the worst of the limits that the rule sets. */
+export function judge(rule: SloRule, reading: Reading): Judgement {
+  const { queue } = reading;
+  const holdsDeadLetters = rule.deadLetters ?? reading.holdsDeadLetters ?? false;
+  if (!setsALimit(rule)) return plain('ok', 'nothing', 'has no limit');
+  if (UNAVAILABLE_STATES.has(queue.state ?? '')) {
+    const state = queue.state === 'minority' ? 'it has lost its majority' : `it is ${queue.state}`;
+    return plain('breach', 'availability', `is unavailable: ${state}`);
+  }
+  // A glob meant for work queues also catches their dead-letter queues, where messages are parked on purpose.
+  const isParked = holdsDeadLetters && rule.deadLetters === undefined && isGlob(rule.queue);
+  const judgements: Judgement[] = [];
+  if (holdsDeadLetters) judgements.push(judgeGrowth(rule.maxGrowth, reading));
+  if (rule.maxAge !== undefined && !isParked && queue.type !== 'stream') {
+    judgements.push(judgeAge(rule.maxAge, rule.warnAge, reading));
+  }
+  if (rule.expectTrafficWithin !== undefined && !isParked) {
+    judgements.push(judgeTraffic(rule.expectTrafficWithin, reading));
+  }
+  const [worst] = judgements.sort((a, b) => WORST_FIRST.indexOf(a.state) - WORST_FIRST.indexOf(b.state));
+  return worst ?? plain('ok', 'nothing', 'is a stream, which has no age');
+}
+
+/** A rule that sets none exempts its queues from the rules after it. */
+export function setsALimit({ maxAge, expectTrafficWithin, deadLetters }: SloRule): boolean {
+  return maxAge !== undefined || expectTrafficWithin !== undefined || deadLetters === true;
+}
+
+function plain(state: SloState, basis: Judgement['basis'], summary: string): Judgement {
+  return { state, basis, summary, limit: null, breachIn: null };
+}
+
+function judgeAge(maxAge: number, warnAge: number | undefined, reading: Reading): Judgement {
+  const { age, delay = 0 } = reading;
+  const limit = maxAge + delay;
+  const seconds = age.high === null ? (age.low ?? age.seconds) : age.seconds;
+  const of = (state: SloState, summary: string, breachIn: number | null = null): Judgement => {
+    return { state, basis: 'age', summary, limit, breachIn };
+  };
+  if (seconds === null) return of('unknown', 'has an unknown age');
+  if (age.high === 0) return of('ok', 'is within its SLO: nothing is waiting');
+  const slo = `SLO ${formatDuration(maxAge)}${delay > 0 ? ` past its ${formatDuration(delay)} delay` : ''}`;
+  const atLeast = age.high === null ? 'at least ' : '';
+  const waited = `its oldest message has waited ${atLeast}${formatDuration(Math.round(seconds))} (${slo})`;
+  if (seconds > limit) return of('breach', `is late: ${waited}`);
+  if (age.high === null) return of('unknown', `may be late: ${waited}`);
+  const breachIn = seconds > delay ? forecast(seconds, limit, reading) : null;
+  if (seconds < delay + (warnAge ?? maxAge * WARNING_SHARE)) return of('ok', `is within its SLO: ${waited}`, breachIn);
+  return of('warning', `is close to its SLO: ${waited}`, breachIn);
+}
+
+/**
+ * The head of the queue ages a second each second, and each departure hands over to a younger message: younger by the
+ * backlog's mean spacing, which is its age over its depth.
+ */
+function forecast(seconds: number, limit: number, { queue, departures }: Reading): number | null {
+  if (departures === null || !queue.depth || seconds < LEAST_AGE_TO_FORECAST) return null;
+  const rise = 1 - (departures * seconds) / queue.depth;
+  if (rise < LEAST_RISE) return null;
+  const breachIn = (limit - seconds) / rise;
+  return breachIn <= LONGEST_FORECAST ? Math.round(breachIn) : null;
+}
+
+/** "breaches in about 4 min" */
+export function forecastText(breachIn: number): string {
+  const rounded = breachIn < 55 ? Math.max(5, Math.round(breachIn / 5) * 5) : Math.round(breachIn / 60) * 60;
+  return `breaches in about ${formatDuration(rounded)}`;
+}
+
+function judgeTraffic(within: number, { queue, samples }: Reading): Judgement {
+  const quiet = secondsWithoutArrivals(samples, queue.seenAt);
+  if (!quiet) return plain('unknown', 'traffic', 'has no counters, so its traffic is unknown');
+  const time = `${quiet.isAtLeast ? 'at least ' : ''}${formatDuration(Math.round(quiet.seconds))}`;
+  const silence = `no message has arrived for ${time} (expected within ${formatDuration(within)})`;
+  if (quiet.seconds > within) return plain('breach', 'traffic', `is silent: ${silence}`);
+  if (quiet.isAtLeast) return plain('unknown', 'traffic', `may be silent: ${silence}`);
+  return plain('ok', 'traffic', 'is getting traffic');
+}
+
+function judgeGrowth(maxGrowth: number, { queue, samples }: Reading): Judgement {
+  const gained = recentGrowth(samples, queue.seenAt);
+  if (gained === null || queue.depth === null) return plain('unknown', 'dead-letters', 'has no known depth');
+  const holds = plural(queue.depth, 'dead letter');
+  if (gained <= maxGrowth) return plain('ok', 'dead-letters', `holds ${holds} and is within its limit for growth`);
+  const growth = `${plural(gained, 'new dead letter')} in the last ${formatDuration(GROWTH_WINDOW_SECONDS)}`;
+  return plain('breach', 'dead-letters', `is growing: ${growth}, ${holds} in all`);
+}
