@@ -1,0 +1,57 @@
+import type { Series } from './series';
+
+export interface ClientChannel {
+  name: string;
+  connection: string | null;
+  node: string | null;
+  /** `flow` while the broker throttles it. */
+  state: string | null;
+  /** Of every queue, as are `unacked` and the counters. */
+  consumers: number | null;
+  unacked: number | null;
+  unconfirmed: number | null;
+  /** The limit that all of the channel's consumers share. RabbitMQ 4 does not report it. */
+  sharedPrefetch: number | null;
+  confirms: boolean;
+  transactional: boolean;
+  published: number;
+  /** The broker's own reading over the last few seconds: good for choosing channels to look at, not for judging. */
+  publishRate: number;
+  /** Only for the channels that were looked at closely. */
+  detail?: ChannelDetail;
+}
+
+export interface ChannelDetail {
+  /** The queue of each of its consumers. */
+  consumesFrom: string[];
+  published: Series;
+  confirmed: Series;
+  unroutable: Series;
+  delivered: Series;
+  acked: Series;
+}
+
+export interface ClientConnection {
+  name: string;
+  /** The name that the application gave it. */
+  label: string | null;
+  vhost: string | null;
+  user: string | null;
+  host: string | null;
+  node: string | null;
+  /** `blocked` once it has published during an alarm, `blocking` until it does, `flow` while throttled. */
+  state: string | null;
+  connectedAt: number | null;
+  /** Only for the connections that were looked at closely. */
+  bytesIn?: Series;
+}
+
+/** The connections and channels of one vhost. */
+export interface Clients {
+  channels: ClientChannel[];
+  connections: ClientConnection[];
+}
+
+export function connectionLabel({ label, name }: ClientConnection): string {
+  return label ?? name.replace(/ -> .*/, '');
+}

@@ -1,0 +1,53 @@
+import type { Series } from './series';
+
+export type Alarm = 'memory' | 'disk';
+
+/** A number that the broker did not give is null; a node that is not running gives none. */
+export interface BrokerNode {
+  name: string;
+  /** `unresponsive` is a node that is still connected but answers nothing: frozen, or cut off a moment ago. */
+  state: 'running' | 'down' | 'unresponsive';
+  inMaintenance: boolean;
+  /** Null when the node's statistics are missing, so that nobody can tell. */
+  alarms: Alarm[] | null;
+  /** The nodes that this one has been cut off from. */
+  partitions: string[];
+  uptime: number | null;
+  memoryUsed: number | null;
+  /** The high watermark, at which the alarm is raised. */
+  memoryLimit: number | null;
+  diskFree: number | null;
+  diskFreeLimit: number | null;
+  descriptorsUsed: number | null;
+  descriptorsLimit: number | null;
+  processesUsed: number | null;
+  processesLimit: number | null;
+  /** Erlang processes that wait for a core. */
+  runQueue: number | null;
+  cores: number | null;
+  /** Empty unless it was asked for. */
+  history: NodeHistory;
+}
+
+export interface NodeHistory {
+  memoryUsed: Series;
+  diskFree: Series;
+  descriptorsUsed: Series;
+  connectionsOpened: Series;
+  connectionsClosed: Series;
+  channelsOpened: Series;
+  queuesCreated: Series;
+  /** The mean time of a disk sync and a write in each interval. RabbitMQ 4 reports zeros. */
+  syncMs: Series;
+  writeMs: Series;
+}
+
+export interface MemoryShare {
+  holder: string;
+  bytes: number;
+}
+
+/** The part of its limit that a resource uses. */
+export function shareOfLimit(used: number | null, limit: number | null): number | null {
+  return used === null || !limit ? null : used / limit;
+}
