@@ -1,0 +1,56 @@
+import type { CheckTuning } from '../config/check-tuning';
+import type { QueueRef } from '../model/queue';
+import type { Text } from '../report/report';
+import type { Observation, Source } from './observation';
+
+/** The order stops people from scaling the broker when a worker is at fault, or the workers when the disk is. */
+export const STEPS = ['alarms', 'queue', 'consumers', 'prefetch', 'publishers', 'node', 'size', 'topology'] as const;
+
+export type StepName = (typeof STEPS)[number];
+
+export interface Check {
+  /** `<step>/<name>`, which is also the path of its file and of its test. Ids are public, and never renamed. */
+  id: `${StepName}/${string}`;
+  /** For the reference: when it fires, what it reads, and what it cannot see. */
+  when: string;
+  reads: string;
+  limits: string;
+  /** When one of these could not be read, the check is not run and its step is unknown. */
+  needs: Source[];
+  /** Causes that are only symptoms of this one, as ids or globs. Otherwise the earlier step wins. */
+  outranks?: string[];
+  tunedBy?: (keyof CheckTuning)[];
+  run(observation: Observation): Outcome | undefined;
+}
+
+/** What a check found. */
+export interface Outcome {
+  /** A cause explains trouble that is happening now. A risk may bite later, and is never the verdict. */
+  kind: 'cause' | 'risk';
+  /** One sentence with its numbers. As the verdict it opens the reply. */
+  summary: string;
+  evidence: Text[];
+  /** What to do, most useful first. */
+  advice: Text[];
+  /** A short sentence, such as "More broker nodes will not help." */
+  wontHelp?: string;
+  /** Set while messages are being lost: a sentence that the headline carries whatever the verdict is. */
+  loss?: string;
+  /** Beside the check's own list, where it depends on what was seen. */
+  outranks?: string[];
+  next?: NextStep[];
+}
+
+/** Becomes a button. */
+export interface NextStep {
+  label: string;
+  verb: string;
+  /** The queue that the command is about. Without one it is about the cluster. */
+  queue?: QueueRef;
+  /** Bare words, for a command that takes no queue. It runs in the diagnosed queue's vhost. */
+  words?: string[];
+}
+
+export interface Finding extends Outcome {
+  id: Check['id'];
+}
