@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { durationSchema } from '../common/duration';
 import { BotError } from '../common/errors';
 import { nearestNames } from '../common/names';
-import { type Command, usageOf } from './command';
+import { type Command, isFlag, usageOf } from './command';
 import type { Word } from './words';
 
 /** A command's arguments by name, as they were typed. */
@@ -46,7 +46,7 @@ export function nameArguments(command: Command, words: Word[]): TypedArguments {
     const key = word.quoted ? undefined : /^([\w-]+)=/.exec(word.text)?.[1];
     const flag = word.quoted ? undefined : known.find((name) => sameKey(name, word.text) && isFlag(command, name));
     if (key && (free.length === 0 || nearestNames(key, known).length > 0)) throw unknownOption(command, key, known);
-    const name = flag && !(command.positionals?.[0] === free[0] && free.length > 0) ? flag : free.shift();
+    const name = flag ?? free.shift();
     if (!name) throw misuse(command, `"${word.text}" is one word too many. Put quotes round a name with spaces.`);
     typed[name] = name === flag ? 'true' : word.text;
   }
@@ -55,10 +55,6 @@ export function nameArguments(command: Command, words: Word[]): TypedArguments {
 
 /** An option that is on when it is only named: `dry-run`, `--dry-run` or `dry-run=yes`. */
 export const flagSchema = z.stringbool().default(false).meta({ flag: true });
-
-function isFlag(command: Command, name: string): boolean {
-  return command.args.shape[name]?.meta()?.flag === true;
-}
 
 function sameKey(a: string, b: string): boolean {
   return a.replace(/[-_]/g, '').toLowerCase() === b.replace(/[-_]/g, '').toLowerCase();

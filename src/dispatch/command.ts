@@ -53,11 +53,18 @@ export function defineCommand<Schema extends z.ZodObject>(command: Command<Schem
 }
 
 /** Such as `replay <queue> [count=] [rate=]`. */
-export function usageOf({ name, args, positionals = [] }: Command): string {
+export function usageOf(command: Command): string {
+  const { name, args, positionals = [] } = command;
   const isOptional = (key: string): boolean => args.shape[key].safeParse(undefined).success;
   const words = positionals.map((key) => (isOptional(key) ? `[${key}]` : `<${key}>`));
   const options = Object.keys(args.shape)
     .filter((key) => !positionals.includes(key))
-    .map((key) => (isOptional(key) ? `[${key}=]` : `${key}=`));
+    .map((key) => (isOptional(key) ? `[${key}${isFlag(command, key) ? '' : '='}]` : `${key}=`));
   return [name, ...words, ...options].join(' ');
+}
+
+/** Whether the option was declared with `flagSchema`, and so needs no value. */
+export function isFlag(command: Command, option: string): boolean {
+  const schema: z.ZodType | undefined = command.args.shape[option];
+  return schema?.meta()?.flag === true;
 }

@@ -8,7 +8,7 @@ import type { Bot, Caller } from '../runtime/bot';
 import { commonOptionsSchema, nameArguments, parseArguments, type TypedArguments } from './arguments';
 import type { Command, Context } from './command';
 import { channelSettings, resolveScope } from './scope';
-import { quoteWord, type Word, writeArgs } from './words';
+import { type Word, writeArgs, writeWord } from './words';
 
 export interface Setting {
   commands: readonly Command[];
@@ -31,11 +31,10 @@ export async function dispatch(words: Word[], setting: Setting): Promise<Report>
     return await run(command, typed, setting);
   } catch (error) {
     if (!(error instanceof BotError)) throw error;
-    const asTyped = rest.map(({ text, quoted }) => (quoted || /\s/.test(text) ? quoteWord(text) : text)).join(' ');
     const retry = ({ label, verb: otherVerb = verb, change }: Choice): CommandButton => ({
       label,
       verb: otherVerb,
-      args: typed ? writeArgs([], { ...typed, ...change }) : asTyped,
+      args: typed ? writeArgs([], { ...typed, ...change }) : rest.map(writeWord).join(' '),
     });
     return failureReport(error, error.choices.map(retry));
   }

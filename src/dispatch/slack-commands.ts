@@ -14,15 +14,17 @@ export const MOST_COMMANDS_A_MINUTE = 60;
 export function answerInSlack(bot: Bot, commands: readonly Command[]): Answer {
   const recent = new Map<string, number[]>();
 
-  function admit({ userId }: Caller): void {
+  // Presses have an allowance of their own, so that someone who typed too much can still stop a replay.
+  function admit({ userId, via }: Caller): void {
+    const who = `${userId} ${via === 'slash' || via === 'mention' ? 'typed' : via}`;
     const since = bot.now() - MINUTE_MS;
     for (const [user, times] of recent) if ((times.at(-1) ?? 0) <= since) recent.delete(user);
-    const times = (recent.get(userId) ?? []).filter((at) => at > since);
+    const times = (recent.get(who) ?? []).filter((at) => at > since);
     if (times.length >= MOST_COMMANDS_A_MINUTE) {
       const message = `That is more than ${MOST_COMMANDS_A_MINUTE} commands in a minute. Wait a moment, then try again.`;
       throw new BotError('rate-limited', message);
     }
-    recent.set(userId, [...times, bot.now()]);
+    recent.set(who, [...times, bot.now()]);
   }
 
   return async (text, caller) => {

@@ -10,6 +10,8 @@ export interface Word {
 /** Slack's own limit for a button's value, which holds a command's arguments. */
 const MOST_COMMAND_CHARACTERS = 2000;
 
+const ZERO_WIDTH_SPACE = '\u200B';
+
 // A quote opens at the start of a word or of an option's value, and closes at the end of one: `it's` is plain text.
 const WORD =
   /(?<option>[^\s"'`“”‘’=]+=)?(?:"(?<escaped>(?:[^"\\]|\\.)*)"|[“”„"](?<curly>.*?)[“”"]|['‘’](?<single>.*?)['‘’]|`+(?<code>.+?)`+)(?=\s|$)|(?<bare>\S+)/gs;
@@ -34,14 +36,14 @@ export function checkLength(text: string): void {
 
 /** A whole command copied from a runbook keeps its backticks or its bold stars, and often its `/rmq`. */
 function withoutPastedWrapping(text: string): string {
-  const trimmed = text.replace(/[\u200B\uFEFF]/g, '').trim();
+  const trimmed = text.trim();
   const unwrapped = /^(`+|\*)([^`]+)\1$/.exec(trimmed)?.[2] ?? trimmed;
   return unwrapped.replace(/^\s*\/rmq(\s+|$)/i, '');
 }
 
 function bareWord(text: string): Word {
   if (/^([^"“=]+=)?["“]/.test(text)) throw new BotError('bad-input', `The quote in ${text} is never closed.`);
-  return { text: withPlainDashes(text) };
+  return { text: withPlainDashes(text.replaceAll(ZERO_WIDTH_SPACE, '')) };
 }
 
 function withPlainDashes(text: string): string {
@@ -50,7 +52,7 @@ function withPlainDashes(text: string): string {
 
 /** Writes a value so that `splitWords` reads it back unchanged. */
 export function quoteWord(value: string): string {
-  return /^[\w/*?#][\w./*?#:@-]*$/.test(value) ? value : `"${value.replace(/["\\]/g, '\\$&')}"`;
+  return /^[\w/*?#][\w./*?#:@-]*$/.test(value) ? value : `"${escapeQuotes(value)}"`;
 }
 
 /** Arguments for a button or a suggestion. Options whose value is undefined are left out. */
@@ -59,4 +61,15 @@ export function writeArgs(positionals: string[], options: Record<string, string 
     value === undefined ? [] : [`${key}=${quoteWord(String(value))}`],
   );
   return [...positionals.map(quoteWord), ...pairs].join(' ');
+}
+
+/** Writes a word as it could have been typed. */
+export function writeWord({ text, quoted }: Word): string {
+  const [, option = '', value = ''] = /^([\w.-]+=)?(.*)$/s.exec(text) ?? [];
+  if (quoted) return `"${escapeQuotes(text)}"`;
+  return text.startsWith('--') && !option ? text : option + quoteWord(value);
+}
+
+function escapeQuotes(text: string): string {
+  return text.replace(/["\\]/g, '\\$&');
 }

@@ -53,15 +53,19 @@ export class Transport {
     const inTurn = [...endpoints.slice(this.preferred), ...endpoints.slice(0, this.preferred)];
     // A change that got no answer may have been made all the same, so only a GET is tried elsewhere.
     const candidates = request.method === 'GET' ? inTurn : inTurn.slice(0, 1);
+    const tries = candidates.map((endpoint) => ({ endpoint, canMoveOn: candidates.length > 1 }));
     let failure: unknown;
-    for (const endpoint of candidates) {
+    for (const { endpoint, canMoveOn } of tries) {
       try {
-        const reply = await this.sendTo(endpoint, request, endpoint !== candidates.at(-1));
+        const reply = await this.sendTo(endpoint, request, canMoveOn);
         this.preferred = endpoints.indexOf(endpoint);
         return reply;
       } catch (error) {
         if (!hasCode(error, 'broker-unreachable', 'broker-timeout')) throw error;
         failure = error;
+        // If no other node does better, the first that was only slow gets all the time that is allowed.
+        const isFirstSlow = canMoveOn && error.code === 'broker-timeout' && tries.length === candidates.length;
+        if (isFirstSlow) tries.push({ endpoint, canMoveOn: false });
       }
     }
     throw failure;
