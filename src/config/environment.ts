@@ -1,30 +1,67 @@
 import { z } from 'zod';
 import { BotError } from '../common/errors';
+import { splitCredentials } from './clusters';
+
+const LOG_LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'] as const;
+const A_PORT = 'needs a port number, such as 3000';
+
+const redisUrlSchema = z.string().transform((written, context): string => {
+  const parts = splitCredentials(written);
+  if (parts && /^rediss?:$/.test(parts.url.protocol)) {
+    parts.url.username = encodeURIComponent(parts.username ?? '');
+    parts.url.password = encodeURIComponent(parts.password ?? '');
+    return parts.url.href;
+  }
+  context.addIssue('needs a Redis URL, such as redis://localhost:6379, or rediss://… for TLS');
+  return z.NEVER;
+});
 
 export const environmentSchema = z.object({
-  RABBITMQ_URL: z.string().optional().describe('Management URL of one cluster, for use without a config file.'),
+  RABBITMQ_URL: z.string().optional().describe('Management URL of one cluster, used when the config names none.'),
   RABBITMQ_AMQP_URL: z.string().optional().describe('Its AMQP URL. Only for actions.'),
-  SLACK_BOT_TOKEN: z.string().optional().describe('The bot token, `xoxb-…`.'),
-  SLACK_APP_TOKEN: z.string().optional().describe('The app-level token, `xapp-…`. Set: Socket Mode.'),
+  SLACK_BOT_TOKEN: z
+    .string()
+    .refine((token) => !token.startsWith('xapp-'), 'holds the app-level token. It needs the bot token, xoxb-…')
+    .optional()
+    .describe('The bot token, `xoxb-…`.'),
+  SLACK_APP_TOKEN: z
+    .string()
+    .refine((token) => !token.startsWith('xoxb-'), 'holds the bot token. It needs the app-level token, xapp-…')
+    .optional()
+    .describe('The app-level token, `xapp-…`. When it is set, the bot uses Socket Mode.'),
   SLACK_SIGNING_SECRET: z.string().optional().describe('For HTTP mode.'),
-  SLACK_API_URL: z.url().optional().describe("Another address for Slack's Web API."),
-  PORT: z.coerce.number().int().min(0).max(65_535).default(3000).describe('For health, metrics and HTTP mode.'),
+  SLACK_API_URL: z
+    .url({ protocol: /^https?$/, error: 'needs an http or https URL' })
+    .optional()
+    .describe("Another address for Slack's Web API."),
+  PORT: z.coerce
+    .number(A_PORT)
+    .refine((port) => Number.isInteger(port) && port >= 0 && port <= 65_535, A_PORT)
+    .default(3000)
+    .describe('For health, metrics and HTTP mode.'),
   RMQ_BOT_HOST: z.string().default('127.0.0.1').describe('The address to listen on. The image sets `0.0.0.0`.'),
-  REDIS_URL: z.string().optional().describe('Unset: the embedded store.'),
+  REDIS_URL: redisUrlSchema.optional().describe('Keeps state in Redis, for replicas. Unset: the embedded store.'),
   RMQ_BOT_DATA_DIR: z.string().default('data').describe('Folder of the embedded store.'),
   RMQ_BOT_CONFIG: z.string().optional().describe('The config file. Default: `rmq-bot.yaml`, if it exists.'),
-  LOG_LEVEL: z.enum(['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent']).default('info'),
+  LOG_LEVEL: z
+    .string()
+    .toLowerCase()
+    .pipe(z.enum(LOG_LEVELS, `needs one of ${LOG_LEVELS.join(', ')}`))
+    .default('info')
+    .describe(`One of ${LOG_LEVELS.map((level) => `\`${level}\``).join(', ')}.`),
 });
 
 export type Environment = z.output<typeof environmentSchema>;
 
 export function readEnvironment(variables: NodeJS.ProcessEnv): Environment {
-  const parsed = environmentSchema.safeParse(
-    Object.fromEntries(Object.entries(variables).filter(([, value]) => value)),
-  );
+  const written = Object.keys(environmentSchema.shape).map((name) => [name, tidy(variables[name])]);
+  const parsed = environmentSchema.safeParse(Object.fromEntries(written));
   if (parsed.success) return parsed.data;
-  throw new BotError(
-    'bad-config',
-    parsed.error.issues.map((issue) => `${issue.path[0]?.toString()}: ${issue.message}`).join('\n'),
-  );
+  const problems = parsed.error.issues.map(({ path, message }) => `${path.join('.')} ${message}`);
+  throw new BotError('bad-config', problems.map((problem) => problem.replace(/(?<!…)$/, '.')).join('\n'));
+}
+
+/** `docker --env-file` and `kubectl --from-env-file` keep a value's quotes, and a pasted secret often ends a line. */
+export function tidy(value: string | undefined): string | undefined {
+  return value?.trim().replace(/^(["'])(.*)\1$/s, '$2') || undefined;
 }

@@ -1,0 +1,33 @@
+import { isUtf8 } from 'node:buffer';
+import { readFileSync, statSync } from 'node:fs';
+import { BotError } from '../common/errors';
+import { formatBytes } from '../common/format';
+
+/** Room for a rule for each of 10,000 queues. */
+export const MOST_SETTINGS_BYTES = 2 ** 20;
+
+/** A settings file's text, without a byte-order mark and with plain line ends. */
+export function readTextFile(path: string): string {
+  const bytes = readBytes(path);
+  if (!isUtf8(bytes) || bytes.includes(0)) throw refusal(path, 'is not UTF-8 text. Save it again as UTF-8.');
+  return new TextDecoder().decode(bytes).replace(/\r\n?/g, '\n');
+}
+
+function readBytes(path: string): Buffer {
+  try {
+    const stats = statSync(path);
+    if (!stats.isFile()) throw refusal(path, stats.isDirectory() ? 'is a folder, not a file.' : 'is not a plain file.');
+    if (stats.size > MOST_SETTINGS_BYTES)
+      throw refusal(path, `is over the limit of ${formatBytes(MOST_SETTINGS_BYTES)}.`);
+    return readFileSync(path);
+  } catch (error) {
+    if (error instanceof BotError) throw error;
+    const { code } = error as NodeJS.ErrnoException;
+    if (code === 'ENOENT') throw refusal(path, 'does not exist. Check RMQ_BOT_CONFIG, or write it with rmq-bot init.');
+    throw refusal(path, `cannot be read (${code}). Check its permissions.`);
+  }
+}
+
+function refusal(path: string, problem: string): BotError {
+  return new BotError('bad-config', `${path} ${problem}`);
+}
