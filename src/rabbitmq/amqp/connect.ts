@@ -1,0 +1,78 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type ChannelModel, connect } from 'amqplib';
+import { BotError, messageOf } from '../../common/errors';
+import type { Cluster } from '../cluster';
+import { readTls } from '../tls';
+import { destroySocket } from './wire';
+
+const CONNECT_TIMEOUT_MS = 3000;
+/** A broker under an alarm, or a frozen one, never answers a close. */
+const CLOSE_TIMEOUT_MS = 3000;
+/** Two missed beats end a connection, so a dead peer gives back its messages within half a minute. */
+const HEARTBEAT_SECONDS = 15;
+
+/** Without `amqpUrl`, nothing is guessed: credentials go only where the config sends them. */
+function addressOf({ name, settings }: Cluster): URL {
+  if (!settings.amqpUrl) {
+    const fix = `Set clusters.${name}.amqpUrl, or RABBITMQ_AMQP_URL.`;
+    throw new BotError('bad-config', `This needs an AMQP connection to ${name}, and the bot has no address. ${fix}`);
+  }
+  return new URL(settings.amqpUrl);
+}
+
+/** The login in `amqpUrl`, else the one for the management API. */
+export function amqpLogin(cluster: Cluster): { username: string; password: string } {
+  const { username, password } = addressOf(cluster);
+  if (username) return { username: decodeURIComponent(username), password: decodeURIComponent(password) };
+  const { settings } = cluster;
+  return {
+    username: settings.username ?? settings.url[0]?.username ?? '',
+    password: settings.password ?? settings.url[0]?.password ?? '',
+  };
+}
+
+/** Losing the connection is never an uncaught error: listen for `close`. The purpose names it in the management UI. */
+export async function connectAmqp(cluster: Cluster, vhost: string, purpose = 'action'): Promise<ChannelModel> {
+  const url = addressOf(cluster);
+  const address = {
+    protocol: url.protocol.slice(0, -1),
+    hostname: url.hostname.replace(/^\[|\]$/g, ''),
+    port: Number(url.port) || undefined,
+    vhost: encodeURIComponent(vhost),
+    heartbeat: Number(url.searchParams.get('heartbeat') ?? HEARTBEAT_SECONDS),
+    ...amqpLogin(cluster),
+  };
+  const socket = {
+    ...readTls(cluster.name, cluster.settings),
+    noDelay: true,
+    timeout: CONNECT_TIMEOUT_MS,
+    clientProperties: { connection_name: `rmq-bot ${purpose}` },
+  };
+  try {
+    return (await connect(address, socket)).on('error', () => {});
+  } catch (error) {
+    throw whyNotConnected(messageOf(error), `${cluster.name} (${url.host})`, vhost);
+  }
+}
+
+function whyNotConnected(failure: string, broker: string, vhost: string): BotError {
+  if (failure.includes('ACCESS-REFUSED')) {
+    return new BotError('broker-credentials', `The broker ${broker} refused the user name or password in amqpUrl.`);
+  }
+  if (failure.includes('ConnectionOpenOk')) {
+    const fix = 'The user needs read and write permission there, and room under any connection limit.';
+    return new BotError('broker-forbidden', `The broker ${broker} keeps the bot out of the vhost "${vhost}". ${fix}`);
+  }
+  return new BotError('broker-unreachable', `Cannot reach ${broker} over AMQP: ${failure || 'no connection'}.`);
+}
+
+/** Never rejects, and never waits long. */
+export async function closeAmqp(connection: ChannelModel): Promise<void> {
+  await Promise.race([connection.close().catch(() => {}), sleep(CLOSE_TIMEOUT_MS, undefined, { ref: false })]);
+  destroySocket(connection);
+}
+
+/** The reply code with which the broker closed a channel, such as 403 or 404. */
+export function replyCodeOf(error: unknown): unknown {
+  return (error as { code?: unknown } | undefined)?.code;
+}

@@ -1,0 +1,110 @@
+/** AMQP field tables. Values are decoded only to be read; whatever is written back is copied as bytes. */
+
+export interface Field {
+  name: string;
+  /** Offsets of the name's length, of the type tag, and past the value. */
+  start: number;
+  valueAt: number;
+  end: number;
+}
+
+const FIXED_WIDTHS: Record<string, number> = { V: 0, t: 1, b: 1, B: 1, s: 2, u: 2, I: 4, i: 4, f: 4, D: 5 };
+const EIGHT_BYTES = 'lLdT';
+const LENGTH_PREFIXED = 'SxAF';
+/** `x-death` is three deep. Deeper values are still carried, but read as undefined. */
+const DEEPEST = 8;
+
+function tagAt(bytes: Buffer, at: number): string {
+  return String.fromCharCode(bytes.readUInt8(at));
+}
+
+function endOfValue(bytes: Buffer, at: number): number {
+  const tag = tagAt(bytes, at);
+  if (LENGTH_PREFIXED.includes(tag)) return at + 5 + bytes.readUInt32BE(at + 1);
+  const width = EIGHT_BYTES.includes(tag) ? 8 : FIXED_WIDTHS[tag];
+  if (width === undefined) throw new RangeError(`Unknown AMQP field type "${tag}"`);
+  return at + 1 + width;
+}
+
+/** Throws a RangeError if the table is malformed. */
+export function listFields(bytes: Buffer, from: number, to: number): Field[] {
+  const fields: Field[] = [];
+  for (let start = from; start < to; ) {
+    const valueAt = start + 1 + bytes.readUInt8(start);
+    const end = endOfValue(bytes, valueAt);
+    if (end > to) throw new RangeError('An AMQP field runs past its table');
+    fields.push({ name: bytes.toString('utf8', start + 1, valueAt), start, valueAt, end });
+    start = end;
+  }
+  return fields;
+}
+
+/** Byte arrays read as text, since .NET clients write their strings so. Timestamps read as their number. */
+export function readValue(bytes: Buffer, at: number, depth = 0): unknown {
+  const start = at + 1;
+  switch (tagAt(bytes, at)) {
+    case 'S':
+    case 'x':
+      return bytes.toString('utf8', start + 4, endOfValue(bytes, at));
+    case 'F':
+      return depth < DEEPEST ? readTable(bytes, start + 4, endOfValue(bytes, at), depth + 1) : undefined;
+    case 'A':
+      return depth < DEEPEST ? readArray(bytes, start + 4, endOfValue(bytes, at), depth + 1) : undefined;
+    case 't':
+      return bytes[start] !== 0;
+    case 'b':
+    case 's':
+    case 'I':
+      return bytes.readIntBE(start, endOfValue(bytes, at) - start);
+    case 'B':
+    case 'u':
+    case 'i':
+      return bytes.readUIntBE(start, endOfValue(bytes, at) - start);
+    case 'l':
+    case 'L':
+    case 'T':
+      return bytes.readInt32BE(start) * 2 ** 32 + bytes.readUInt32BE(start + 4);
+    case 'f':
+      return bytes.readFloatBE(start);
+    case 'd':
+      return bytes.readDoubleBE(start);
+    case 'D':
+      return bytes.readUInt32BE(start + 1) / 10 ** bytes.readUInt8(start);
+    default:
+      return null;
+  }
+}
+
+function readTable(bytes: Buffer, from: number, to: number, depth: number): Record<string, unknown> {
+  const table: Record<string, unknown> = {};
+  for (const { name, valueAt } of listFields(bytes, from, to)) {
+    if (name !== '__proto__') table[name] = readValue(bytes, valueAt, depth);
+  }
+  return table;
+}
+
+function readArray(bytes: Buffer, from: number, to: number, depth: number): unknown[] {
+  const values: unknown[] = [];
+  for (let at = from; at < to; at = endOfValue(bytes, at)) values.push(readValue(bytes, at, depth));
+  return values;
+}
+
+/** A field whose value, with its type tag, is already encoded. */
+export function encodeField(name: string, value: Buffer): Buffer {
+  return Buffer.concat([Buffer.of(Buffer.byteLength(name)), Buffer.from(name), value]);
+}
+
+export function textField(name: string, text: string | Buffer): Buffer {
+  const bytes = Buffer.from(text);
+  return encodeField(name, Buffer.concat([taggedInt32('S', bytes.length), bytes]));
+}
+
+export function integerField(name: string, value: number): Buffer {
+  return encodeField(name, taggedInt32('I', value));
+}
+
+function taggedInt32(tag: string, value: number): Buffer {
+  const bytes = Buffer.alloc(5, tag);
+  bytes.writeInt32BE(value, 1);
+  return bytes;
+}
