@@ -1,0 +1,45 @@
+import { z } from 'zod';
+import { openPlans, type Plan } from '../src/actions/guard/plan';
+import { planButton, planReport } from '../src/actions/guard/plan-report';
+import { requirePlan } from '../src/actions/guard/record';
+import { waitingLine } from '../src/actions/guard/waiting';
+import { BotError } from '../src/common/errors';
+import { formatCount, plural } from '../src/common/format';
+import { defineCommand } from '../src/dispatch/command';
+import { channelMaySee, isInScope } from '../src/dispatch/scope';
+import type { Block } from '../src/report/report';
+
+export const plansCommand = defineCommand({
+  name: 'plans',
+  group: 'state',
+  summary: 'Lists the actions that are running or waiting for approval, or shows one.',
+  examples: ['plans', 'plans 3f9a1c07be52'],
+  args: z.object({ plan: z.string().optional().describe("A plan's id.") }),
+  positionals: ['plan'],
+  async run({ plan: id }, context) {
+    const { bot, caller, config } = context;
+    if (id !== undefined) {
+      const { value: plan } = await requirePlan(bot, id);
+      if (channelMaySee(config, caller.channelId, plan.target)) return { ...planReport(plan), private: true };
+      throw new BotError('not-allowed', "This channel may not see that plan's vhost.");
+    }
+    const plans = (await bot.store.list(openPlans))
+      .map(({ value }) => value)
+      .filter(({ target }) => isInScope(context, target))
+      .sort((a, b) => a.requestedAt - b.requestedAt);
+    const running = plans.filter(({ state }) => state === 'running');
+    const waiting = plans.filter(({ state, expiresAt }) => state === 'waiting' && expiresAt > bot.now());
+    return {
+      tone: 'info',
+      headline: `${plural(running.length, 'action')} running, and ${formatCount(waiting.length)} waiting for approval.`,
+      blocks: [...running.map(runningLine), ...waiting.map(waitingLine)],
+      buttons: [{ label: 'Audit log', verb: 'audit', args: '' }],
+      private: true,
+    };
+  },
+});
+
+function runningLine(plan: Plan): Block {
+  const text = `${plan.paused ? 'Paused' : 'Running'}: ${plan.summary}.`;
+  return { kind: 'text', text, button: planButton(plan, 'Stop', 'stop', 'danger') };
+}

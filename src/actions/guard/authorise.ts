@@ -1,0 +1,93 @@
+import { BotError, hasCode } from '../../common/errors';
+import { type ActionName, type ActionSettings, actionsSchema } from '../../config/actions';
+import type { Config } from '../../config/schema';
+import type { SlackContext } from '../../dispatch/command';
+import type { Bot, Person } from '../../runtime/bot';
+import { audit } from '../../store/audit';
+import type { Place } from './action';
+import { type Plan, type Target, targetOf } from './plan';
+import { everyone, isEnabled, type Subject, type Terms, termsFor } from './rules';
+import type { Standing } from './transitions';
+
+export function settingsFor({ actions }: Config, action: ActionName): ActionSettings {
+  if (!actions) {
+    const fix = 'To turn them on, add an actions section with requesters and approvers to its config.';
+    throw new BotError('refused', `Actions are off: this bot only looks.\n${fix}`);
+  }
+  if (isEnabled(actions, action)) return actions;
+  throw new BotError('refused', `${action} is off.\nTo turn it on, list it under actions.enable in the config.`);
+}
+
+/** The terms for an action that the config allows at all. */
+export function allowedTerms(config: Config, subject: Subject): Terms {
+  const terms = termsFor(settingsFor(config, subject.action), subject);
+  if (terms.protectedPlace === undefined) return terms;
+  throw new BotError(
+    'refused',
+    `"${terms.protectedPlace}" is protected: the config allows no ${subject.action} there.`,
+  );
+}
+
+/** Refuses, with an audit record, unless the caller may ask for this action here or, with no place, anywhere. */
+export async function requireRequester(
+  context: SlackContext,
+  action: ActionName,
+  place?: Place,
+  touches?: string[],
+): Promise<void> {
+  const { bot, caller, config } = context;
+  const target = place && targetOf(place);
+  await auditingRefusal(context, action, target, async () => {
+    const lists = target
+      ? allowedTerms(config, { action, target, touches }).requesters
+      : [everyone(settingsFor(config, action), 'requesters')];
+    if (await isInAll(bot, caller, lists)) return;
+    const here = target ? ' here' : '';
+    throw new BotError('not-allowed', `You are not allowed to ask for ${action}${here}: only its requesters may.`);
+  });
+}
+
+export async function auditingRefusal<T>(
+  { bot, caller }: SlackContext,
+  action: string,
+  target: (Target & { planId?: string }) | undefined,
+  work: () => Promise<T>,
+): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    if (hasCode(error, 'refused', 'not-allowed')) {
+      const entry = { at: bot.now(), userId: caller.userId, action, event: 'refused', summary: error.message };
+      await bot.store
+        .commit([audit({ ...entry, ...target })])
+        .catch((err: unknown) => bot.log.warn({ err, ...entry }, 'A refusal could not be audited'));
+    }
+    throw error;
+  }
+}
+
+export async function standingOf(bot: Bot, person: Person, plan: Plan): Promise<Standing> {
+  const settings = bot.config.actions ?? NOBODY;
+  const terms = termsFor(settings, plan);
+  const [isApprover, isRequester, mayBreakGlass, mayStop] = await Promise.all([
+    isInAll(bot, person, terms.approvers),
+    isInAll(bot, person, terms.requesters),
+    bot.directory.isAmong(person, settings.breakGlass),
+    bot.directory.isAmong(person, [...everyone(settings, 'requesters'), ...everyone(settings, 'approvers')]),
+  ]);
+  return {
+    userId: person.userId,
+    isApprover,
+    mayBreakGlass: mayBreakGlass && isRequester,
+    mayStop,
+    mayResume: isRequester || isApprover,
+    approvalsNeeded: terms.approvals,
+  };
+}
+
+/** Stands in once `actions` has left the config, while plans made before that are still stored. */
+const NOBODY = actionsSchema.parse({ requesters: [], approvers: [] });
+
+async function isInAll({ directory }: Bot, person: Person, lists: string[][]): Promise<boolean> {
+  return (await Promise.all(lists.map((ids) => directory.isAmong(person, ids)))).every(Boolean);
+}

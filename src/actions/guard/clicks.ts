@@ -1,0 +1,114 @@
+import { z } from 'zod';
+import { BotError, hasCode } from '../../common/errors';
+import type { SlackContext } from '../../dispatch/command';
+import { channelMaySee } from '../../dispatch/scope';
+import type { Report } from '../../report/report';
+import type { Bot } from '../../runtime/bot';
+import type { Action } from './action';
+import { allowedTerms, auditingRefusal, standingOf } from './authorise';
+import { Holding, locksOn, runLock } from './locks';
+import type { Plan } from './plan';
+import { advancePlan, auditPlan, requirePlan } from './record';
+import { clickReply } from './replies';
+import { Runner } from './runner';
+import { siteOf } from './site';
+import type { Standing, Steering, Step } from './transitions';
+
+const MOST_REASON_CHARACTERS = 300;
+/** An approver waits this long for the guards. A broker that is slower is in no state to be changed. */
+const CHECK_WITHIN_MS = 6000;
+
+export const planArguments = z.object({ plan: z.string().describe("The plan's id.") });
+
+export const decisionArguments = planArguments.extend({
+  reason: z
+    .string()
+    .max(MOST_REASON_CHARACTERS, `can hold at most ${MOST_REASON_CHARACTERS} characters`)
+    .optional()
+    .describe('Why. Needed to approve your own plan.'),
+});
+
+type Decision = z.output<typeof decisionArguments>;
+
+export function approvePlan(actions: readonly Action[], args: Decision, context: SlackContext): Promise<Report> {
+  return answerClick('approve', args.plan, context, async (plan, by) => {
+    const input = { kind: 'approve', by, why: args.reason } as const;
+    const step = await advancePlan(context.bot, plan.id, { ...input, mayStart: false });
+    if (step.reason !== 'needs-guards') return step;
+    const action = actions.find(({ name }) => name === plan.action);
+    if (!action) throw new BotError('refused', `This version of the bot has no action ${plan.action}.`);
+    return start(action, plan, input, context);
+  });
+}
+
+export function denyPlan({ plan: id, reason: why }: Decision, context: SlackContext): Promise<Report> {
+  return answerClick('deny', id, context, (_plan, by) => advancePlan(context.bot, id, { kind: 'deny', by, why }));
+}
+
+export function steerPlan(kind: Steering, id: string, context: SlackContext): Promise<Report> {
+  return answerClick(kind, id, context, (_plan, by) => advancePlan(context.bot, id, { kind, by }));
+}
+
+async function answerClick(
+  verb: string,
+  id: string,
+  context: SlackContext,
+  act: (plan: Plan, by: Standing) => Promise<Step>,
+): Promise<Report> {
+  const { bot, caller, config } = context;
+  const { value: plan } = await requirePlan(bot, id);
+  const step = await auditingRefusal(context, plan.action, { ...plan.target, planId: id }, async () => {
+    if (!channelMaySee(config, caller.channelId, plan.target)) {
+      throw new BotError('not-allowed', "This channel may not see that plan's vhost. Use the plan's own buttons.");
+    }
+    return act(plan, await standingOf(bot, caller, plan));
+  });
+  if (!step.changed) {
+    const summary = `${verb} (${step.reason.replaceAll('-', ' ')}): ${plan.summary}`;
+    await bot.store.commit([
+      auditPlan({ ...plan, breakGlassReason: undefined }, bot.now(), caller.userId, 'refused', summary),
+    ]);
+  }
+  return clickReply(step);
+}
+
+async function start(
+  action: Action,
+  plan: Plan,
+  input: { kind: 'approve'; by: Standing; why?: string },
+  { bot }: SlackContext,
+): Promise<Step> {
+  const holding = await Holding.take(bot, [runLock(plan.id), ...locksOn(plan.target, plan.touches)]);
+  let runner: Runner | undefined;
+  try {
+    const why = await whyGuardsRefuse(action, plan, bot);
+    if (why !== undefined) return await advancePlan(bot, plan.id, { kind: 'refuse', by: input.by, why }, holding.lease);
+    const step = await advancePlan(bot, plan.id, { ...input, mayStart: true }, holding.lease);
+    if (step.changed && step.plan.state === 'running') {
+      runner = new Runner(action, step.plan, siteOf(bot, plan.target.cluster, plan.id), holding);
+    }
+    return step;
+  } finally {
+    if (runner) void runner.run();
+    else await holding.release();
+  }
+}
+
+/** A broker that cannot be asked is thrown, not returned: the plan then stays open for another try. */
+async function whyGuardsRefuse(action: Action, plan: Plan, bot: Bot): Promise<string | undefined> {
+  try {
+    allowedTerms(bot.config, plan);
+    const details = action.details.safeParse(plan.details);
+    if (!details.success) return 'Another version of the bot made this plan.';
+    const { cluster, ...site } = siteOf(bot, plan.target.cluster, plan.id);
+    await action.check(details.data, { ...site, cluster: { ...cluster, api: cluster.api.within(CHECK_WITHIN_MS) } });
+    return undefined;
+  } catch (error) {
+    if (hasCode(error, 'refused', 'not-found')) return error.message;
+    if (!(error instanceof BotError)) throw error;
+    throw new BotError(
+      error.code,
+      `The guards could not be checked, so nothing ran. The plan is still open.\n${error.message}`,
+    );
+  }
+}

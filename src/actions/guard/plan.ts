@@ -1,0 +1,74 @@
+import { z } from 'zod';
+import { DAY_MS } from '../../common/duration';
+import { actionNameSchema } from '../../config/actions';
+import type { CommandButton, Report } from '../../report/report';
+import type { Collection, Entry, Store } from '../../store/store';
+import { type Place, type Proposal, progressSchema } from './action';
+
+const targetSchema = z.object({ cluster: z.string(), vhost: z.string().optional(), queue: z.string().optional() });
+
+/** A place as it is stored. */
+export type Target = z.output<typeof targetSchema>;
+
+export function targetOf({ cluster, ref }: Place): Target {
+  return { cluster: cluster.name, vhost: ref.vhost, queue: ref.name };
+}
+
+const planSchema = z.object({
+  id: z.string(),
+  action: actionNameSchema,
+  state: z.enum(['waiting', 'running', 'denied', 'expired', 'refused', 'done', 'stopped', 'failed', 'interrupted']),
+  target: targetSchema,
+  touches: z.array(z.string()),
+  summary: z.string(),
+  details: z.unknown(),
+  proposal: z.custom<Proposal<unknown>['report']>(),
+  again: z.custom<CommandButton>().optional(),
+  pausable: z.boolean(),
+  channel: z.string(),
+  threadTs: z.string().optional(),
+  requester: z.string(),
+  requestedAt: z.number(),
+  expiresAt: z.number(),
+  /** Whom the message asks. Each click is judged by the config of its own time. */
+  approvers: z.array(z.string()),
+  approvalsNeeded: z.number(),
+  approvedBy: z.array(z.string()),
+  breakGlassReason: z.string().optional(),
+  progress: progressSchema.optional(),
+  paused: z.object({ by: z.string(), at: z.number() }).optional(),
+  /** Who denied it, or asked it to stop. */
+  endedBy: z.string().optional(),
+  /** Why it was denied or refused, or ended early. */
+  why: z.string().optional(),
+  result: z.custom<Report>().optional(),
+});
+
+export type Plan = z.output<typeof planSchema>;
+
+/** Kept apart from the closed ones, since they are listed every few seconds. */
+export const openPlans: Collection<Plan> = { name: 'open-plans', schema: planSchema };
+
+/** Kept so that a late click is told what became of the plan. The audit log outlives them. */
+export const closedPlans: Collection<Plan> = { name: 'closed-plans', schema: planSchema, keepForMs: 30 * DAY_MS };
+
+/** The ids of runs that may have left something on the broker. Cleaning up is retried for as long as they are kept. */
+export const leftovers: Collection<true> = { name: 'leftovers', schema: z.literal(true), keepForMs: 7 * DAY_MS };
+
+export function isOpen({ state }: Plan): boolean {
+  return state === 'waiting' || state === 'running';
+}
+
+export async function readPlan(store: Store, id: string): Promise<Entry<Plan> | undefined> {
+  return (await store.get(openPlans, id)) ?? store.get(closedPlans, id);
+}
+
+export async function listOpenPlans(store: Store, state: 'waiting' | 'running'): Promise<Plan[]> {
+  const entries = await store.list(openPlans);
+  return entries.map(({ value }) => value).filter((plan) => plan.state === state);
+}
+
+/** The outbox key of the plan's message. */
+export function messageKey({ id }: Plan): string {
+  return `plan:${id}`;
+}

@@ -1,0 +1,117 @@
+import { BotError } from '../../common/errors';
+import { formatCount } from '../../common/format';
+import type { Report } from '../../report/report';
+import { plainText } from '../../report/text';
+import type { Bot } from '../../runtime/bot';
+import { audit } from '../../store/audit';
+import { say } from '../../store/outbox';
+import { type Entry, type Lease, put, remove, type Write } from '../../store/store';
+import { closedPlans, isOpen, leftovers, messageKey, openPlans, type Plan, readPlan } from './plan';
+import { endingReport, mentions, planReport } from './plan-report';
+import { type Change, type Input, type Step, transition } from './transitions';
+
+export async function requirePlan({ store }: Bot, id: string): Promise<Entry<Plan>> {
+  const entry = await readPlan(store, id);
+  if (entry) return entry;
+  throw new BotError('not-found', 'There is no such plan: it expired long ago, or never existed. Nothing was changed.');
+}
+
+/** Applies one input to a stored plan. The new state, its audit record and its messages are written as one. */
+export async function advancePlan(bot: Bot, id: string, input: Input, lease?: Lease): Promise<Step> {
+  for (;;) {
+    const { value, version } = await requirePlan(bot, id);
+    const step = transition(value, input, bot.now());
+    if (!step.changed) return step;
+    const { plan, reason } = step;
+    const stored = isOpen(plan)
+      ? [put(openPlans, id, plan, version)]
+      : [remove(openPlans, id, version), put(closedPlans, id, plan)];
+    const writes = [
+      ...stored,
+      ...(plan.state === 'failed' || plan.state === 'interrupted' ? [put(leftovers, id, true)] : []),
+      ...auditRecords(plan, reason, 'by' in input ? input.by.userId : null, bot.now()),
+      ...announcements(plan, reason),
+    ];
+    const outcome = await bot.store.commit(writes, lease);
+    if (outcome === 'committed') return step;
+    if (outcome === 'lease-lost') throw new BotError('refused', 'This replica lost its hold on the plan.');
+  }
+}
+
+export function auditPlan(plan: Plan, at: number, userId: string | null, event: string, summary = plan.summary): Write {
+  const breakGlass = plan.breakGlassReason === undefined ? undefined : true;
+  return audit({ at, userId, action: plan.action, event, summary, ...plan.target, planId: plan.id, breakGlass });
+}
+
+export function showPlan(plan: Plan): Write {
+  const { channel, threadTs, target } = plan;
+  const { cluster, vhost, queue } = target;
+  return say({
+    key: messageKey(plan),
+    channel,
+    report: planReport(plan),
+    thread: threadTs === undefined ? undefined : { ts: threadTs },
+    urgent: plan.state === 'waiting',
+    about: vhost === undefined || queue === undefined ? undefined : { cluster, vhost, name: queue },
+  });
+}
+
+function auditRecords(plan: Plan, reason: Change, userId: string | null, at: number): Write[] {
+  const record = (event: string, summary?: string): Write[] => [auditPlan(plan, at, userId, event, summary)];
+  const withWhy = [plan.summary, plan.why].filter(Boolean).join(': ');
+  switch (reason) {
+    case 'saved':
+    case 'shown':
+      return [];
+    case 'started':
+      return record('approved');
+    case 'broke-glass':
+      return record('approved', `${plan.summary}. Reason: ${plan.breakGlassReason}`);
+    case 'denied':
+      return record('denied', withWhy);
+    case 'guard-refused':
+      return record('refused', withWhy);
+    case 'stopping':
+      return record('asked to stop');
+    case 'interrupted': {
+      const { progress } = plan;
+      const saved = progress ? `, last saved at ${formatCount(progress.done)} of ${formatCount(progress.total)}` : '';
+      return record('interrupted', plan.summary + saved);
+    }
+    case 'finished': {
+      const cause = plan.why && !plan.endedBy ? ` It stopped because ${plan.why}.` : '';
+      return record(plan.state === 'done' ? 'finished' : plan.state, plainText(plan.result?.headline ?? '') + cause);
+    }
+    default:
+      return record(reason);
+  }
+}
+
+/** An edit notifies nobody, so whatever people must not miss is also said in a new message. */
+function announcements(plan: Plan, reason: Change): Write[] {
+  if (reason === 'saved') return [];
+  const news = newsOf(plan, reason);
+  if (!news) return [showPlan(plan)];
+  const thread = plan.threadTs === undefined ? { key: messageKey(plan) } : { ts: plan.threadTs };
+  const key = `${messageKey(plan)}:${reason}`;
+  return [showPlan(plan), say({ key, channel: plan.channel, report: news, thread, broadcast: true })];
+}
+
+function newsOf(plan: Plan, reason: Change): Report | undefined {
+  if (reason === 'broke-glass') return breakGlassReport(plan);
+  return reason === 'finished' || reason === 'interrupted' || reason === 'guard-refused'
+    ? endingReport(plan)
+    : undefined;
+}
+
+function breakGlassReport({ requester, summary, approvers, breakGlassReason }: Plan): Report {
+  const others = approvers.filter((id) => id !== requester);
+  return {
+    tone: 'warning',
+    headline: ['Break-glass: ', { mention: requester }, ` approved their own plan to ${summary}.`],
+    blocks: [
+      { kind: 'text', text: `Their reason: ${breakGlassReason}` },
+      { kind: 'note', text: ['It is flagged in the audit log. ', ...mentions(others, 'and')] },
+    ],
+  };
+}

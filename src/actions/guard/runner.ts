@@ -1,0 +1,118 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { HOUR_MS } from '../../common/duration';
+import { BotError, hasCode } from '../../common/errors';
+import { repeat } from '../../runtime/repeat';
+import type { Action, Outcome, Progress, Run, Site } from './action';
+import { CAUSES, type Holding } from './locks';
+import { listOpenPlans, type Plan } from './plan';
+import { progressBlocks } from './plan-report';
+import { advancePlan, requirePlan } from './record';
+import type { Input } from './transitions';
+
+/** Pause and Stop reach a run through the store, whichever replica took the click. */
+const LISTEN_EVERY_MS = 200;
+const SAVE_EVERY_MS = 1000;
+/** Slack allows about 50 edits a minute for the whole workspace. All runs together take 12 of them. */
+const SHOW_EVERY_MS = 5000;
+/** A forgotten pause would otherwise block its queues for good. */
+const LONGEST_PAUSE_MS = HOUR_MS;
+const RETRY_RESULT_EVERY_MS = 1000;
+const RETRY_RESULT_FOR_MS = 15_000;
+
+/** Carries out one approved plan, keeping it in step with its stored record. */
+export class Runner {
+  private paused = false;
+  private progress?: Progress;
+  private saved = { at: 0, json: '' };
+  private shown = { at: performance.now(), json: '' };
+
+  constructor(
+    private readonly action: Action,
+    private readonly plan: Plan,
+    private readonly site: Site,
+    private readonly holding: Holding,
+  ) {}
+
+  /** It never rejects, and releases the holding. */
+  async run(): Promise<void> {
+    const { bot, id } = this.site;
+    const listening = repeat(`Following plan ${id}`, LISTEN_EVERY_MS, bot.log, () => this.keepInStep());
+    const outcome = await this.outcome();
+    await listening.stop();
+    const { signal } = this.holding;
+    const why = signal.aborted && outcome.state !== 'done' ? String(signal.reason) : undefined;
+    await this.finish({ kind: 'finish', outcome, progress: this.progress, why }).catch((err: unknown) => {
+      bot.log.error({ err, planId: id, state: outcome.state, progress: this.progress }, 'A result could not be stored');
+    });
+    await this.holding.release();
+  }
+
+  private async outcome(): Promise<Outcome> {
+    const { action, holding, site } = this;
+    const run: Run = {
+      ...site,
+      signal: holding.signal,
+      mayGoOn: () => holding.mayGoOn() && !this.paused,
+      waitWhilePaused: async () => {
+        while (holding.mayGoOn() && this.paused) await sleep(LISTEN_EVERY_MS);
+        return holding.mayGoOn();
+      },
+      progress: (progress) => {
+        this.progress = progress;
+      },
+    };
+    try {
+      if (!holding.mayGoOn())
+        return { state: 'stopped', report: { tone: 'warning', headline: 'Nothing was changed.' } };
+      return await action.run(action.details.parse(this.plan.details), run);
+    } catch (error) {
+      site.bot.log.error({ err: error, planId: site.id }, 'An action failed');
+      const cause = error instanceof BotError ? error.message : 'The bot hit a bug. Its log has the details.';
+      const blocks = [{ kind: 'text' as const, text: cause }, ...progressBlocks(this.progress)];
+      return { state: 'failed', report: { tone: 'problem', headline: `Failed to ${this.plan.summary}.`, blocks } };
+    }
+  }
+
+  private async keepInStep(): Promise<void> {
+    const { bot, id } = this.site;
+    try {
+      const { value: plan } = await requirePlan(bot, id);
+      this.paused = plan.paused !== undefined;
+      if (plan.state !== 'running') this.holding.stop(CAUSES.lease);
+      if (plan.endedBy) this.holding.stop('someone asked it to');
+      if (plan.paused && bot.now() - plan.paused.at > LONGEST_PAUSE_MS) this.holding.stop('it was paused for an hour');
+      await this.saveProgress();
+    } catch (error) {
+      this.holding.stop(hasCode(error, 'refused') ? CAUSES.lease : CAUSES.store);
+      throw error;
+    }
+  }
+
+  private async saveProgress(): Promise<void> {
+    const { bot, id } = this.site;
+    const { progress } = this;
+    const now = { at: performance.now(), json: JSON.stringify(progress) ?? '' };
+    if (now.json === this.shown.json || now.at - this.saved.at < SAVE_EVERY_MS) return;
+    const isDue = (runs: number): boolean => now.at - this.shown.at >= runs * SHOW_EVERY_MS;
+    const show = this.shown.json === '' || (isDue(1) && isDue((await listOpenPlans(bot.store, 'running')).length));
+    if (show || now.json !== this.saved.json) {
+      await advancePlan(bot, id, { kind: 'progress', progress, show }, this.holding.lease);
+    }
+    this.saved = now;
+    if (show) this.shown = now;
+  }
+
+  /** A store that is back before the lease lapses still gets the exact result. */
+  private async finish(input: Input): Promise<void> {
+    const giveUpAt = performance.now() + RETRY_RESULT_FOR_MS;
+    for (;;) {
+      try {
+        await advancePlan(this.site.bot, this.site.id, input, this.holding.lease);
+        return;
+      } catch (error) {
+        if (!hasCode(error, 'store-unavailable') || performance.now() > giveUpAt) throw error;
+        await sleep(RETRY_RESULT_EVERY_MS);
+      }
+    }
+  }
+}

@@ -1,0 +1,57 @@
+import { hasCode } from '../../common/errors';
+import type { Bot, Service } from '../../runtime/bot';
+import { repeat } from '../../runtime/repeat';
+import { remove } from '../../store/store';
+import type { Action } from './action';
+import { Holding, runLock, stopHoldings } from './locks';
+import { leftovers, openPlans, type Plan, readPlan } from './plan';
+import { advancePlan } from './record';
+import { siteOf } from './site';
+
+const LOOK_EVERY_MS = 1000;
+const CLEAN_EVERY_MS = 3000;
+/** Leaves time to post the results within the 10 s that a shutdown may take. */
+const STOP_WITHIN_MS = 5000;
+
+/** Expires plans, reports the runs of dead replicas and cleans up after them. Stopping it stops this bot's runs. */
+export function startUpkeep(bot: Bot, actions: readonly Action[]): Service {
+  const actionOf = (plan: Plan): Action | undefined => actions.find(({ name }) => name === plan.action);
+
+  async function closeOverdue(): Promise<void> {
+    for (const { value: plan } of await bot.store.list(openPlans)) {
+      if (plan.state === 'running') await reportIfAbandoned(bot, plan, actionOf(plan)?.ifInterrupted);
+      else if (bot.now() >= plan.expiresAt) await advancePlan(bot, plan.id, { kind: 'expire' });
+    }
+  }
+
+  async function cleanUp(id: string): Promise<void> {
+    const plan = (await readPlan(bot.store, id))?.value;
+    const action = plan && actionOf(plan);
+    await (plan && action?.cleanUp?.(action.details.parse(plan.details), siteOf(bot, plan.target.cluster, id)));
+    await bot.store.commit([remove(leftovers, id)]);
+  }
+
+  const closing = repeat('Closing overdue plans', LOOK_EVERY_MS, bot.log, closeOverdue);
+  const cleaning = repeat('Cleaning up after interrupted runs', CLEAN_EVERY_MS, bot.log, async () => {
+    await Promise.all((await bot.store.list(leftovers)).map(({ key }) => cleanUp(key)));
+  });
+  return {
+    async stop(): Promise<void> {
+      // A clean-up may be waiting on a frozen broker. It is safe to drop, since the next bot tries it again.
+      void cleaning.stop();
+      await Promise.all([closing.stop(), stopHoldings(bot, STOP_WITHIN_MS)]);
+    },
+  };
+}
+
+async function reportIfAbandoned(bot: Bot, { id }: Plan, why: string | undefined): Promise<void> {
+  const holding = await Holding.take(bot, [runLock(id)]).catch((error: unknown) => {
+    if (!hasCode(error, 'refused')) throw error;
+  });
+  if (!holding) return;
+  try {
+    await advancePlan(bot, id, { kind: 'interrupt', why }, holding.lease);
+  } finally {
+    await holding.release();
+  }
+}
