@@ -1,0 +1,103 @@
+import { z } from 'zod';
+import type { QueueRef } from '../model/queue';
+import { deadLetterPath } from '../topology/dead-letters';
+import { feedingExchanges } from '../topology/feeders';
+import { alternateOf, type Binding, DEFAULT_EXCHANGE, exchangeNamed, type Topology } from '../topology/topology';
+import type { Cluster } from './cluster';
+import { listOf } from './lenient';
+import { isAddressable } from './management-api';
+import { assemble, type Frame, readBindings, readFrame, unseenVhost } from './topology';
+import { queueSchema, type ReportedQueue, USAGE_QUERY } from './topology-parts';
+
+/** The broker's largest page. A vhost that fits in one is cheaper to read whole than to walk. */
+const PAGE_SIZE = 500;
+/** Enough for a retry path with several stages. Each takes two requests. */
+const MOST_QUEUES = 10;
+const MOST_EXCHANGES = 12;
+
+const pageSchema = z.object({ items: listOf(queueSchema), page_count: z.number() });
+
+/**
+ * What feeds one queue and where its dead letters go, at a cost that does not grow with the vhost.
+ * A small vhost comes back whole.
+ */
+export async function readNeighbourhood(
+  cluster: Cluster,
+  { vhost, name }: QueueRef,
+  pageSize = PAGE_SIZE,
+): Promise<Topology> {
+  const query = { ...USAGE_QUERY, page: 1, page_size: pageSize };
+  const [frame, page, own] = await Promise.all([
+    readFrame(cluster, vhost),
+    cluster.api.find(['queues', vhost], pageSchema, { query }),
+    readOneQueue(cluster, vhost, name),
+  ]);
+  if (!page || frame.exchanges.length === 0) throw unseenVhost(cluster, vhost);
+  if (page.value.page_count > 1) return walk(cluster, vhost, frame, own);
+  const others = page.value.items.filter((queue) => queue.name !== own[0]?.name);
+  return assemble(vhost, frame, [...own, ...others], await readBindings(cluster, ['bindings', vhost]), true);
+}
+
+async function readOneQueue({ api }: Cluster, vhost: string, name: string): Promise<ReportedQueue[]> {
+  if (!isAddressable(name)) return [];
+  const reply = await api.find(['queues', vhost, name], queueSchema, { query: USAGE_QUERY });
+  return reply?.value.name === name ? [reply.value] : [];
+}
+
+async function walk(cluster: Cluster, vhost: string, frame: Frame, own: ReportedQueue[]): Promise<Topology> {
+  const queues = [...own];
+  const bindings = new Map<string, Binding>();
+  const askedQueues = new Set(own.map(({ name }) => name));
+  const askedExchanges = new Set<string>();
+  const soFar = (): Topology => assemble(vhost, frame, [...queues], [...bindings.values()], false);
+  const addBindings = async (...path: string[]): Promise<void> => {
+    for (const binding of await readBindings(cluster, path)) bindings.set(JSON.stringify(binding), binding);
+  };
+  const addQueue = async (name: string): Promise<void> => {
+    const [found] = await Promise.all([
+      readOneQueue(cluster, vhost, name),
+      addBindings('queues', vhost, name, 'bindings'),
+    ]);
+    queues.push(...found);
+  };
+  await Promise.all(own.map(({ name }) => addBindings('queues', vhost, name, 'bindings')));
+  for (;;) {
+    const topology = soFar();
+    const wanted = wantedNext(topology, own[0]?.name ?? '');
+    const reads = [
+      ...takeNew(wanted.queues, askedQueues, MOST_QUEUES).map(addQueue),
+      ...takeNew(wanted.exchanges, askedExchanges, MOST_EXCHANGES).flatMap((name) => [
+        addBindings('exchanges', vhost, name, 'bindings', 'source'),
+        addBindings('exchanges', vhost, name, 'bindings', 'destination'),
+      ]),
+    ];
+    if (reads.length === 0) return topology;
+    await Promise.all(reads);
+  }
+}
+
+/** Dead-letter paths come first, so that a cap never makes one look like a dead end. */
+function wantedNext(topology: Topology, queue: string): { queues: string[]; exchanges: string[] } {
+  const paths = topology.queues.flatMap(({ name }) => deadLetterPath(topology, name) ?? []);
+  const byName = paths.filter(({ exchange }) => exchange === DEFAULT_EXCHANGE).flatMap(({ routes }) => routes);
+  const onward = new Set(paths.map(({ exchange }) => exchange));
+  for (const name of onward) {
+    const exchange = exchangeNamed(topology, name);
+    const alternate = exchange && alternateOf(topology, exchange);
+    if (alternate !== undefined) onward.add(alternate);
+    for (const { source, destinationType, destination } of topology.bindings) {
+      if (source === name && destinationType === 'exchange') onward.add(destination);
+    }
+  }
+  return {
+    queues: [...paths.flatMap(({ targets }) => targets), ...byName.map(({ keys }) => keys.text)],
+    exchanges: [...onward, ...feedingExchanges(topology, queue)],
+  };
+}
+
+function takeNew(wanted: string[], asked: Set<string>, most: number): string[] {
+  const fresh = [...new Set(wanted)].filter((name) => isAddressable(name) && !asked.has(name));
+  const taken = fresh.slice(0, Math.max(0, most - asked.size));
+  for (const name of taken) asked.add(name);
+  return taken;
+}

@@ -1,0 +1,134 @@
+import { z } from 'zod';
+import {
+  type Binding,
+  type Exchange,
+  type Policy,
+  type TopologyQueue,
+  TRAFFIC_WINDOW_SECONDS,
+} from '../topology/topology';
+import { flag, listOf, maybeNumber, maybeText, table, texts } from './lenient';
+
+/** An object of the management API, with the vhost that it is in. */
+export type InVhost<Part> = Part & { vhost: string };
+
+/** Until a queue's first statistics, the broker leaves out which policies govern it. */
+export type ReportedQueue = InVhost<TopologyQueue> & { hasPolicies: boolean };
+
+const statisticsSchema = z.object({
+  deliver: z.number().catch(0),
+  deliver_no_ack: z.number().catch(0),
+  publish_details: z.object({ avg_rate: maybeNumber }).catch({ avg_rate: 0 }),
+});
+
+export const queueSchema = z
+  .object({
+    vhost: z.string(),
+    name: z.string(),
+    type: z.string().catch('classic'),
+    durable: flag,
+    exclusive: flag,
+    auto_delete: flag,
+    arguments: table,
+    policy: maybeText,
+    operator_policy: maybeText,
+    effective_policy_definition: table.optional(),
+    delivery_limit: maybeNumber,
+    node: maybeText,
+    members: texts,
+    online: texts,
+    consumers: maybeNumber,
+    messages: maybeNumber,
+    messages_persistent: maybeNumber,
+    message_stats: statisticsSchema.nullable().catch(null),
+    incoming: listOf(z.object({ exchange: z.object({ name: z.string() }) })).catch([]),
+  })
+  .transform(
+    ({ message_stats: stats, ...raw }): ReportedQueue => ({
+      vhost: raw.vhost,
+      name: raw.name,
+      type: raw.type,
+      durable: raw.durable,
+      exclusive: raw.exclusive,
+      autoDelete: raw.auto_delete,
+      arguments: raw.arguments,
+      hasPolicies: raw.effective_policy_definition !== undefined,
+      policy: raw.policy,
+      operatorPolicy: raw.operator_policy,
+      effectivePolicy: raw.effective_policy_definition ?? {},
+      deliveryLimit: raw.delivery_limit,
+      node: raw.node,
+      consumers: raw.consumers,
+      depth: raw.messages,
+      counters: stats && { delivered: stats.deliver, deliveredAutoAck: stats.deliver_no_ack },
+      usage: {
+        publishedPerSecond: stats?.publish_details.avg_rate ?? null,
+        persistent: raw.messages_persistent,
+        members: raw.members,
+        online: raw.online,
+        publishedVia: raw.incoming.map(({ exchange }) => exchange.name),
+      },
+    }),
+  );
+
+const DECLARED_COLUMNS =
+  'vhost,name,type,durable,exclusive,auto_delete,arguments,policy,operator_policy,effective_policy_definition,delivery_limit';
+const USAGE_COLUMNS =
+  'node,members,online,consumers,messages,messages_persistent,message_stats.deliver,message_stats.deliver_no_ack,message_stats.publish_details.avg_rate';
+
+export const DECLARATIONS_QUERY = { columns: DECLARED_COLUMNS, disable_stats: true };
+/** With a window, `avg_rate` is the counter's rise across it. */
+export const USAGE_QUERY = {
+  columns: `${DECLARED_COLUMNS},${USAGE_COLUMNS},incoming`,
+  msg_rates_age: TRAFFIC_WINDOW_SECONDS,
+  msg_rates_incr: TRAFFIC_WINDOW_SECONDS / 2,
+};
+
+export const exchangesSchema = listOf(
+  z
+    .object({
+      vhost: z.string(),
+      name: z.string(),
+      type: z.string(),
+      durable: flag,
+      auto_delete: flag,
+      internal: flag,
+      arguments: table,
+      policy: maybeText,
+    })
+    .transform(({ auto_delete, ...same }): InVhost<Exchange> => ({ ...same, autoDelete: auto_delete })),
+);
+
+export const bindingsSchema = listOf(
+  z
+    .object({
+      vhost: z.string(),
+      // Leaves out the default exchange's.
+      source: z.string().min(1),
+      destination: z.string(),
+      destination_type: z.enum(['queue', 'exchange']),
+      routing_key: z.string().catch(''),
+      arguments: table,
+    })
+    .transform(
+      ({ destination_type, routing_key, ...same }): InVhost<Binding> => ({
+        ...same,
+        destinationType: destination_type,
+        key: routing_key,
+      }),
+    ),
+);
+
+export function policiesSchema(isOperator: boolean): z.ZodType<InVhost<Policy>[]> {
+  return listOf(
+    z
+      .object({
+        vhost: z.string(),
+        name: z.string(),
+        pattern: z.string(),
+        'apply-to': z.string().catch('all'),
+        priority: z.number().catch(0),
+        definition: table,
+      })
+      .transform(({ 'apply-to': applyTo, ...same }) => ({ ...same, applyTo, isOperator })),
+  );
+}

@@ -1,0 +1,105 @@
+import { BotError } from '../common/errors';
+import { withPolicies } from '../topology/policies';
+import { type Binding, type Exchange, groupBy, type Policy, type Topology } from '../topology/topology';
+import { HOW_TO_SEE_A_VHOST, readVersion } from './broker-info';
+import type { Cluster } from './cluster';
+import { listOf } from './lenient';
+import {
+  bindingsSchema,
+  DECLARATIONS_QUERY,
+  exchangesSchema,
+  type InVhost,
+  policiesSchema,
+  queueSchema,
+  type ReportedQueue,
+  USAGE_QUERY,
+} from './topology-parts';
+
+export interface TopologyOptions {
+  /** False leaves out consumers, depths and rates, which is much less work for the broker. */
+  withUsage?: boolean;
+}
+
+/** The parts that are few, however many queues there are. */
+export interface Frame {
+  brokerMajor: number | null;
+  exchanges: InVhost<Exchange>[];
+  policies: InVhost<Policy>[];
+}
+
+export async function readTopology(cluster: Cluster, vhost: string, options?: TopologyOptions): Promise<Topology> {
+  const [topology] = await readTopologies(cluster, vhost, options);
+  if (topology) return topology;
+  throw unseenVhost(cluster, vhost);
+}
+
+/** Every vhost that the bot can see, or just one, in six requests. */
+export async function readTopologies(
+  cluster: Cluster,
+  vhost?: string,
+  { withUsage = true }: TopologyOptions = {},
+): Promise<Topology[]> {
+  const query = withUsage ? USAGE_QUERY : DECLARATIONS_QUERY;
+  const [frame, queues, bindings] = await Promise.all([
+    readFrame(cluster, vhost),
+    cluster.api.find(within('queues', vhost), listOf(queueSchema), { query }),
+    readBindings(cluster, within('bindings', vhost)),
+  ]);
+  const [queuesIn, bindingsIn, policiesIn] = [byVhost(queues?.value ?? []), byVhost(bindings), byVhost(frame.policies)];
+  // Each vhost has the broker's own exchanges, so one with none is one that the bot may not see.
+  return [...byVhost(frame.exchanges)]
+    .filter(([name]) => cluster.covers(name))
+    .map(([name, exchanges]) => {
+      const own = { ...frame, exchanges, policies: policiesIn.get(name) ?? [] };
+      return assemble(name, own, queuesIn.get(name) ?? [], bindingsIn.get(name) ?? [], true);
+    });
+}
+
+export async function readFrame(cluster: Cluster, vhost?: string): Promise<Frame> {
+  const [version, exchanges, policies, operatorPolicies] = await Promise.all([
+    readVersion(cluster),
+    listExchanges(cluster, vhost),
+    cluster.api.find(within('policies', vhost), policiesSchema(false)),
+    cluster.api.find(within('operator-policies', vhost), policiesSchema(true)),
+  ]);
+  return {
+    brokerMajor: version.product === 'RabbitMQ' ? version.major : null,
+    exchanges,
+    policies: [...(policies?.value ?? []), ...(operatorPolicies?.value ?? [])],
+  };
+}
+
+export async function listExchanges(cluster: Cluster, vhost?: string): Promise<InVhost<Exchange>[]> {
+  const query = { disable_stats: true };
+  const reply = await cluster.api.find(within('exchanges', vhost), exchangesSchema, { query });
+  return (reply?.value ?? []).filter((exchange) => cluster.covers(exchange.vhost));
+}
+
+export async function readBindings({ api }: Cluster, path: string[]): Promise<InVhost<Binding>[]> {
+  return (await api.find(path, bindingsSchema))?.value ?? [];
+}
+
+export function assemble(
+  vhost: string,
+  frame: Frame,
+  queues: ReportedQueue[],
+  bindings: Binding[],
+  isWhole: boolean,
+): Topology {
+  const reported: Topology = { vhost, ...frame, queues, bindings, isWhole };
+  if (queues.every(({ hasPolicies }) => hasPolicies)) return reported;
+  return { ...reported, queues: queues.map((queue) => (queue.hasPolicies ? queue : withPolicies(reported, queue))) };
+}
+
+export function unseenVhost(cluster: Cluster, vhost: string): BotError {
+  const causes = `It does not exist, or the bot's user has no permissions there. ${HOW_TO_SEE_A_VHOST}`;
+  return new BotError('not-found', `The bot sees no vhost "${vhost}" on ${cluster.name}. ${causes}`);
+}
+
+function within(kind: string, vhost: string | undefined): string[] {
+  return vhost === undefined ? [kind] : [kind, vhost];
+}
+
+function byVhost<Part extends { vhost: string }>(parts: Part[]): Map<string, Part[]> {
+  return groupBy(parts, ({ vhost }) => vhost);
+}

@@ -1,0 +1,88 @@
+import { hasWildcard, type Keys } from './key-trie';
+import { explore, type Route, routingType } from './route';
+import { effectiveSettings } from './settings';
+import {
+  type Binding,
+  bindingsTo,
+  DEFAULT_EXCHANGE,
+  exchangeNamed,
+  groupBy,
+  once,
+  queueNamed,
+  type Topology,
+  type TopologyQueue,
+} from './topology';
+
+/** Where a queue's dead letters go, for each key that they may carry. */
+export interface DeadLetterPath {
+  exchange: string;
+  /** Undefined when dead letters keep the key that they came with. */
+  fixedKey: string | undefined;
+  routes: { keys: Keys; route: Route }[];
+  /** The queues that get them, or may. Sorted by name. */
+  targets: string[];
+}
+
+/** Real dead-letter paths take a few steps. A cap for each key keeps the work for a whole vhost linear. */
+const MOST_STEPS = 400;
+const ANY_KEY: Keys = { text: '#', isPattern: true };
+
+const pathsOf = once((_: Topology) => new Map<string, DeadLetterPath | undefined>());
+
+/** Undefined when the queue has no dead-letter exchange. */
+export function deadLetterPath(topology: Topology, queue: string): DeadLetterPath | undefined {
+  const paths = pathsOf(topology);
+  if (!paths.has(queue)) paths.set(queue, findPath(topology, queue));
+  return paths.get(queue);
+}
+
+function findPath(topology: Topology, name: string): DeadLetterPath | undefined {
+  const queue = queueNamed(topology, name);
+  const { deadLetterExchange, deadLetterKey } = queue ? effectiveSettings(queue, topology) : {};
+  if (!deadLetterExchange) return undefined;
+  const exchange = deadLetterExchange.value;
+  const fixedKey = deadLetterKey?.value;
+  const possible = fixedKey === undefined ? arrivingKeys(topology, name) : [{ text: fixedKey, isPattern: false }];
+  const routes = possible.map((keys) => ({ keys, route: explore(topology, exchange, { keys }, { left: MOST_STEPS }) }));
+  return { exchange, fixedKey, routes, targets: [...new Set(routes.flatMap(({ route }) => route.queues))].sort() };
+}
+
+/** The keys that a queue's messages may carry, going by its bindings. With none, they came by its name. */
+function arrivingKeys(topology: Topology, name: string): Keys[] {
+  const bindings = bindingsTo(topology, 'queue', name);
+  const incoming = queueNamed(topology, name)?.usage?.publishedVia;
+  const byName =
+    bindings.length === 0 || incoming?.includes(DEFAULT_EXCHANGE) ? [{ text: name, isPattern: false }] : [];
+  const keys = [...bindings.map((binding) => keysLetInBy(topology, binding)), ...byName];
+  return [...new Map(keys.map((each) => [`${each.isPattern}:${each.text}`, each])).values()];
+}
+
+export function keysLetInBy(topology: Topology, { source, key }: Binding): Keys {
+  const exchange = exchangeNamed(topology, source);
+  const type = exchange && routingType(exchange);
+  if (type === 'direct') return { text: key, isPattern: false };
+  return type === 'topic' ? { text: key, isPattern: hasWildcard(key) } : ANY_KEY;
+}
+
+/** The queues that get this queue's dead letters, or may, in one hop. */
+export function deadLetterTargets(topology: Topology, queue: string): string[] {
+  return deadLetterPath(topology, queue)?.targets ?? [];
+}
+
+const sourcesByTarget = once((topology: Topology) =>
+  groupBy(
+    topology.queues.flatMap(({ name }) => deadLetterTargets(topology, name).map((target) => ({ name, target }))),
+    ({ target }) => target,
+  ),
+);
+
+/** The queues whose dead letters come to this one, or may, in one hop. All of them only if the topology is whole. */
+export function deadLetterSources(topology: Topology, queue: string): string[] {
+  return (sourcesByTarget(topology).get(queue) ?? []).map(({ name }) => name);
+}
+
+/** Why a queue would dead-letter a message by itself, with no consumer's doing. */
+export function shedsByItself(topology: Topology, queue: TopologyQueue): boolean {
+  const { messageTtlMs, maxLength, maxLengthBytes, overflow } = effectiveSettings(queue, topology);
+  return Boolean(messageTtlMs || ((maxLength || maxLengthBytes) && overflow?.value !== 'reject-publish'));
+}

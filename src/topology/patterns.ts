@@ -1,0 +1,70 @@
+import { createContext, Script } from 'node:vm';
+
+/** The names that a pattern matches, or why that is not known. */
+export type PatternMatch = { ok: true; matched: string[] } | { ok: false; reason: string };
+
+/** An ordinary pattern gets through 10,000 names in about a millisecond. The rest is room for a busy machine. */
+const MOST_MS_PER_PATTERN = 250;
+/** After this many patterns have run out of time, the others that could backtrack are not tried. */
+const MOST_TIMEOUTS = 3;
+
+/** PCRE that JavaScript would accept and take to mean something else. */
+const MISREAD = /^(?:\\[aceghkopvzACEGHKNPQRVXZ]|\\x\{|\[:\^?[a-z]+:\]|\[\^?\])$/;
+const TOKEN = /\\x\{|\\.|\[:\^?[a-z]+:\]|\[\^?\]/gs;
+
+// Only a script can be interrupted in the middle of a match. Patterns and names are data to it, never code.
+const sandbox = createContext({});
+const filterNames = new Script('search()');
+
+/**
+ * Matches the broker's regular expressions (policies, permissions) against names, without ever hanging.
+ * Use one matcher for one piece of work: its patience is shared between the patterns.
+ */
+export function patternMatcher(): (pattern: string, names: readonly string[]) => PatternMatch {
+  let timeouts = 0;
+  return (pattern, names) => {
+    const expression = compile(pattern);
+    if (!expression) return { ok: false, reason: 'JavaScript cannot read its pattern' };
+    const search = (): string[] => names.filter((name) => expression.test(asBytes(name)));
+    if (!canBacktrackFar(pattern)) return { ok: true, matched: search() };
+    const tooSlow: PatternMatch = { ok: false, reason: 'its pattern takes too long to match' };
+    if (timeouts >= MOST_TIMEOUTS) return tooSlow;
+    try {
+      sandbox.search = search;
+      return { ok: true, matched: filterNames.runInContext(sandbox, { timeout: MOST_MS_PER_PATTERN }) };
+    } catch {
+      timeouts += 1;
+      return tooSlow;
+    } finally {
+      sandbox.search = undefined;
+    }
+  };
+}
+
+function compile(pattern: string): RegExp | undefined {
+  const ignoresCase = pattern.startsWith('(?i)');
+  const body = ignoresCase ? pattern.slice('(?i)'.length) : pattern;
+  if (body.match(TOKEN)?.some((token) => MISREAD.test(token))) return undefined;
+  try {
+    return new RegExp(asBytes(body), ignoresCase ? 'i' : '');
+  } catch {
+    return undefined;
+  }
+}
+
+/** With one repetition and no groups, a match costs at most the square of a name's 255 bytes. */
+function canBacktrackFar(pattern: string): boolean {
+  return pattern.includes('(') || (pattern.match(/[*+?{|]/g) ?? []).length > 1;
+}
+
+/** The broker matches bytes, so `.` is not a whole `é`. */
+function asBytes(text: string): string {
+  return /[^ -~]/.test(text) ? Buffer.from(text).toString('latin1') : text;
+}
+
+/** The plain text that every name matched by an anchored pattern starts with; empty where there is none. */
+export function literalStart(pattern: string): string {
+  if (pattern.includes('|')) return '';
+  const start = /^\^((?:(?:[\w:-]|\\[.-])(?![*?{]))*)/.exec(pattern)?.[1] ?? '';
+  return start.replaceAll('\\', '');
+}

@@ -1,0 +1,71 @@
+import { deadLetterSources, deadLetterTargets } from './dead-letters';
+import { effectiveSettings } from './settings';
+import { queueNamed, type Topology, type TopologyQueue } from './topology';
+
+const WAITING = /^(?:delay(?:ed|s)?|retry|retries|wait(?:ing)?|backoff|defer(?:red)?|ttl|dq)$/;
+const DEAD = /^(?:dlq|dlx|dead|deadletters?|deadlettered|poison|parking|parkinglot|parked|graveyard|xq)$/;
+/** `error.reports` is a work queue, so these count only at the end of a name. */
+const DEAD_AT_THE_END = /^(?:errors?|failed|failures?|faults?|skipped|rejected|expired|dl)$/;
+
+function wordsIn(name: string): string[] {
+  const words = name
+    .replace(/([a-z])([A-Z])/g, '$1 $2')
+    .toLowerCase()
+    .split(/[^a-z]+/);
+  return words.filter((word) => !['', 'queue', 'q'].includes(word));
+}
+
+function isNamedForWaiting(name: string): boolean {
+  return wordsIn(name).some((word) => WAITING.test(word));
+}
+
+export function isNamedForDeadLetters(name: string): boolean {
+  const words = wordsIn(name);
+  return words.some((word) => DEAD.test(word)) || DEAD_AT_THE_END.test(words.at(-1) ?? '');
+}
+
+/** The name without the words that give its role: `orders` for `orders.retry.5s` and for `orders-dlq`. */
+export function stemOf(name: string): string {
+  const words = wordsIn(name);
+  const role = words.findIndex((word, at) => at > 0 && [WAITING, DEAD, DEAD_AT_THE_END].some((it) => it.test(word)));
+  return (role < 0 ? words : words.slice(0, role)).filter((word) => !DEAD.test(word) && !WAITING.test(word)).join('.');
+}
+
+function hasBeenConsumed({ consumers, counters }: TopologyQueue): boolean {
+  return (consumers ?? 0) > 0 || (counters?.delivered ?? 0) + (counters?.deliveredAutoAck ?? 0) > 0;
+}
+
+/**
+ * A queue where messages wait out a TTL and move on, so that having no consumers is normal.
+ * A work queue with a TTL whose consumers have died has the same settings, so a TTL alone never makes one:
+ * it takes the name, or (given the topology) dead letters that go on to be worked on.
+ */
+export function isDelayQueue(queue: TopologyQueue, topology?: Topology): boolean {
+  const { deadLetterExchange, deadLetterKey, messageTtlMs } = effectiveSettings(queue, topology);
+  if (!deadLetterExchange || hasBeenConsumed(queue)) return false;
+  const targets = topology ? deadLetterTargets(topology, queue.name) : deadLetterKey ? [deadLetterKey.value] : [];
+  if (targets.length > 0 && targets.every(isNamedForDeadLetters)) return false;
+  if (isNamedForWaiting(queue.name)) return true;
+  if (!messageTtlMs || !topology) return false;
+  return targets.some((name) => name !== queue.name && takesDelayedWork(topology, name, queue.name));
+}
+
+function takesDelayedWork(topology: Topology, name: string, from: string): boolean {
+  const target = queueNamed(topology, name);
+  if (!target || isNamedForDeadLetters(name) || isNamedForWaiting(name)) return false;
+  if (hasBeenConsumed(target)) return true;
+  if (effectiveSettings(target, topology).messageTtlMs) return false;
+  return deadLetterTargets(topology, name).includes(from);
+}
+
+/** A queue where failed messages come to rest: by its name, or (given the topology) by what feeds it. */
+export function isDeadLetterQueue(queue: TopologyQueue, topology?: Topology): boolean {
+  if (isDelayQueue(queue, topology)) return false;
+  if (isNamedForDeadLetters(queue.name)) return true;
+  if (!topology || hasBeenConsumed(queue) || effectiveSettings(queue, topology).deadLetterExchange) return false;
+  const sources = deadLetterSources(topology, queue.name).flatMap((name) => queueNamed(topology, name) ?? []);
+  // Behind a queue that only lets messages expire stands a work queue, even when its consumers are gone.
+  const mayReject = (source: TopologyQueue): boolean =>
+    hasBeenConsumed(source) || (!effectiveSettings(source, topology).messageTtlMs && !isDelayQueue(source, topology));
+  return sources.length > 0 && sources.every(mayReject);
+}

@@ -1,0 +1,153 @@
+import type { Counters, Queue } from '../model/queue';
+
+/** What a queue was declared with, and the policies in force on it. */
+export type DeclaredQueue = Pick<
+  Queue,
+  | 'name'
+  | 'type'
+  | 'durable'
+  | 'exclusive'
+  | 'autoDelete'
+  | 'arguments'
+  | 'policy'
+  | 'operatorPolicy'
+  | 'effectivePolicy'
+  | 'deliveryLimit'
+>;
+
+/** A queue from a definitions file has only its declaration. One from a broker also shows how it is used. */
+export interface TopologyQueue extends DeclaredQueue, Partial<Pick<Queue, 'consumers' | 'depth' | 'node'>> {
+  counters?: Pick<Counters, 'delivered' | 'deliveredAutoAck'> | null;
+  usage?: Usage;
+}
+
+export interface Usage {
+  /** Over the last `TRAFFIC_WINDOW_SECONDS`. */
+  publishedPerSecond: number | null;
+  /** How many of its messages would survive a restart. */
+  persistent: number | null;
+  /** The nodes that hold a replica, and those of them that are up. Empty for a classic queue. */
+  members: string[];
+  online: string[];
+  /** The exchanges that the broker has seen publish to it. Read only for the queue that is being looked at. */
+  publishedVia: string[];
+}
+
+export const TRAFFIC_WINDOW_SECONDS = 60;
+
+export interface Exchange {
+  name: string;
+  type: string;
+  durable: boolean;
+  autoDelete: boolean;
+  /** Only other exchanges may publish to it. */
+  internal: boolean;
+  arguments: Record<string, unknown>;
+  policy: string | null;
+}
+
+export interface Binding {
+  source: string;
+  destination: string;
+  destinationType: 'queue' | 'exchange';
+  key: string;
+  arguments: Record<string, unknown>;
+}
+
+export interface Policy {
+  name: string;
+  pattern: string;
+  applyTo: string;
+  priority: number;
+  definition: Record<string, unknown>;
+  isOperator: boolean;
+}
+
+/** One vhost, as plain data. It is never changed once made, so what is worked out from it can be kept. */
+export interface Topology {
+  vhost: string;
+  brokerMajor: number | null;
+  queues: TopologyQueue[];
+  exchanges: Exchange[];
+  /** Without those of the default exchange, which every queue has. */
+  bindings: Binding[];
+  policies: Policy[];
+  /** False for one queue's neighbourhood, which has every exchange and policy but only some queues and bindings. */
+  isWhole: boolean;
+}
+
+export const DEFAULT_EXCHANGE = '';
+
+export function isBuiltIn(exchange: string): boolean {
+  return exchange === DEFAULT_EXCHANGE || exchange.startsWith('amq.');
+}
+
+export function exchangeLabel(exchange: string): string {
+  return exchange === DEFAULT_EXCHANGE ? 'the default exchange' : exchange;
+}
+
+export function groupBy<Item>(items: Iterable<Item>, keyOf: (item: Item) => string): Map<string, Item[]> {
+  const groups = new Map<string, Item[]>();
+  for (const item of items) {
+    const group = groups.get(keyOf(item));
+    if (group) group.push(item);
+    else groups.set(keyOf(item), [item]);
+  }
+  return groups;
+}
+
+/** Works something out once for each object that it is asked about. */
+export function once<Subject extends object, Result>(work: (subject: Subject) => Result): (subject: Subject) => Result {
+  const results = new WeakMap<Subject, Result>();
+  return (subject) => {
+    if (!results.has(subject)) results.set(subject, work(subject));
+    return results.get(subject) as Result;
+  };
+}
+
+const indexOf = once(({ queues, exchanges, bindings, policies }: Topology) => ({
+  queues: new Map(queues.map((queue) => [queue.name, queue])),
+  exchanges: new Map(exchanges.map((exchange) => [exchange.name, exchange])),
+  policies: new Map(policies.map((policy) => [`${policy.isOperator}:${policy.name}`, policy])),
+  from: groupBy(bindings, ({ source }) => source),
+  to: groupBy(bindings, ({ destinationType, destination }) => `${destinationType}:${destination}`),
+}));
+
+export function queueNamed(topology: Topology, name: string): TopologyQueue | undefined {
+  return indexOf(topology).queues.get(name);
+}
+
+export function exchangeNamed(topology: Topology, name: string): Exchange | undefined {
+  return indexOf(topology).exchanges.get(name);
+}
+
+export function policyNamed(topology: Topology, name: string | null, isOperator = false): Policy | undefined {
+  return name === null ? undefined : indexOf(topology).policies.get(`${isOperator}:${name}`);
+}
+
+export function bindingsFrom(topology: Topology, exchange: string): Binding[] {
+  return indexOf(topology).from.get(exchange) ?? [];
+}
+
+export function bindingsTo(topology: Topology, type: Binding['destinationType'], name: string): Binding[] {
+  return indexOf(topology).to.get(`${type}:${name}`) ?? [];
+}
+
+/** Where an exchange sends what matches none of its bindings. The argument beats the policy. */
+export function alternateOf(topology: Topology, exchange: Exchange): string | undefined {
+  const name =
+    exchange.arguments['alternate-exchange'] ??
+    policyNamed(topology, exchange.policy)?.definition['alternate-exchange'];
+  return typeof name === 'string' ? name : undefined;
+}
+
+const alternates = once((topology: Topology) =>
+  groupBy(
+    topology.exchanges.filter((exchange) => alternateOf(topology, exchange) !== undefined),
+    (exchange) => alternateOf(topology, exchange) ?? '',
+  ),
+);
+
+export function exchangesFallingBackTo(topology: Topology, alternate: string): Exchange[] {
+  return alternates(topology).get(alternate) ?? [];
+}
