@@ -47,15 +47,58 @@ export interface Queue extends QueueRef {
 
 export interface Sample {
   at: number;
+  /** Seconds by which each number may be older than usual, as in the broker's coarse history. */
+  blur?: number;
   depth: number;
   ready: number;
   unacked: number;
   counters: Counters;
 }
 
+export interface QueueConsumer {
+  tag: string;
+  /** Null until the broker has statistics for the channel. */
+  channel: string | null;
+  connection: string | null;
+  peerHost: string | null;
+  user: string | null;
+  /** 0 is unlimited. */
+  prefetch: number | null;
+  ackRequired: boolean;
+  exclusive: boolean;
+  active: boolean;
+  /** Such as `up`, `single_active` or `waiting`. */
+  activity: string | null;
+  timeoutMs: number | null;
+  arguments: Record<string, unknown>;
+}
+
 export interface QueueDetail extends Queue {
-  /** The broker's own history, oldest first. */
+  /** The broker's own history, oldest first. It ends with the queue as it is now. */
   samples: Sample[];
+  consumerDetails: QueueConsumer[];
+  /** Empty unless the broker's `rates_mode` is `detailed`. */
+  incoming: { exchange: string; published: number | null }[];
+  /** Dead letters that wait for their target to confirm them. They are in `depth`, but neither ready nor unacked. */
+  awaitingDeadLetter: number | null;
+  readyBytes: number | null;
+  unackedBytes: number | null;
+  persistentBytes: number | null;
+  memory: number | null;
+  members: string[];
+  online: string[];
+  consumerUtilisation: number | null;
+}
+
+/** Undefined when the broker has no statistics for the queue. */
+export function sampleOf({ seenAt, depth, ready, unacked, counters }: Queue): Sample | undefined {
+  if (depth === null || ready === null || unacked === null || counters === null) return undefined;
+  return { at: seenAt, depth, ready, unacked, counters };
+}
+
+/** Messages that consumers have finished with. A rejection is not counted by the broker. */
+export function completed({ acked, deliveredAutoAck, fetchedAutoAck }: Counters): number {
+  return acked + deliveredAutoAck + fetchedAutoAck;
 }
 
 /** Unique for each queue, for maps and stored keys. */

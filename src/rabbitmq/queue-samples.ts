@@ -1,0 +1,123 @@
+import { z } from 'zod';
+import { SECOND_MS } from '../common/duration';
+import { attempt } from '../common/errors';
+import { type Counters, completed, type Queue, type Sample, sampleOf } from '../model/queue';
+import type { Series } from '../model/series';
+import type { Cluster } from './cluster';
+import { listOf, maybeNumber } from './lenient';
+import { isAddressable } from './management-api';
+import { COUNTER_FIELDS } from './queue-fields';
+import { seriesSchema } from './series';
+
+interface Span {
+  seconds: number;
+  step: number;
+}
+
+/** What the broker keeps by default. */
+const FINE: Span = { seconds: 600, step: 5 };
+const COARSE: Span = { seconds: 3600, step: 60 };
+/** A node's first statistics come at most this long after it starts, recovery of its queues included. */
+const LONGEST_BOOT_MS = 180 * SECOND_MS;
+
+const historySchema = z.object({
+  messages_details: seriesSchema,
+  messages_ready_details: seriesSchema,
+  messages_unacknowledged_details: seriesSchema,
+  message_stats: z.record(z.string(), seriesSchema).catch({}),
+});
+const columns = Object.keys(historySchema.shape).join(',');
+
+/** The broker's history of a queue, oldest first and ending with the queue as given. Only that, if it cannot be read. */
+export async function readSamples(cluster: Cluster, queue: Queue): Promise<Sample[]> {
+  const now = sampleOf(queue);
+  if (!now) return [];
+  if (!isAddressable(queue.vhost) || !isAddressable(queue.name)) return [now];
+  const fine = await readSpan(cluster, queue, FINE);
+  const [oldest] = fine.samples;
+  const mayBeOlder = oldest && now.depth > 0 && oldest.depth > completed(now.counters) - completed(oldest.counters);
+  const coarse = mayBeOlder ? (await readSpan(cluster, queue, COARSE, fine.shiftMs)).samples : [];
+  const earlier = coarse.filter(({ at }) => oldest && at < oldest.at);
+  return withoutPadding(cluster, [...earlier, ...fine.samples.filter(({ at }) => at < now.at), now]);
+}
+
+async function readSpan(
+  { api }: Cluster,
+  { vhost, name }: Queue,
+  { seconds, step }: Span,
+  knownShiftMs?: number,
+): Promise<{ samples: Sample[]; shiftMs: number }> {
+  const query = { columns, lengths_age: seconds, lengths_incr: step, msg_rates_age: seconds, msg_rates_incr: step };
+  const reply = await attempt(api.find(['queues', vhost, name], historySchema, { query }));
+  const newest = reply.ok ? reply.value?.value.messages_details.at(-1) : undefined;
+  if (!reply.ok || !reply.value || !newest) return { samples: [], shiftMs: 0 };
+  const shiftMs = knownShiftMs ?? clockShiftMs(newest.at, reply.value.at);
+  const blur = step > FINE.step ? step : undefined;
+  const samples = toSamples(reply.value.value).map((sample) => ({ ...sample, at: sample.at + shiftMs, blur }));
+  return { samples, shiftMs };
+}
+
+/** The newest depth is stamped with the broker's time, rounded up to the step. That shows how far off its clock is. */
+function clockShiftMs(newestAt: number, answeredAt: number): number {
+  const stepMs = FINE.step * SECOND_MS;
+  const aheadMs = newestAt - answeredAt;
+  return aheadMs >= -SECOND_MS && aheadMs <= stepMs ? 0 : Math.round(stepMs / 2 - aheadMs);
+}
+
+/** Depths run one step further than counters, into the future. That step is left out. */
+function toSamples(history: z.output<typeof historySchema>): Sample[] {
+  const [ready, unacked] = [
+    valuesOf(history.messages_ready_details),
+    valuesOf(history.messages_unacknowledged_details),
+  ];
+  const counters = Object.entries(COUNTER_FIELDS).map(([key, field]) => ({
+    key,
+    valueAt: valuesOf(history.message_stats[`${field}_details`] ?? []),
+  }));
+  return history.messages_details.slice(0, -1).flatMap(({ at, value: depth }) => {
+    const totals = Object.fromEntries(counters.map(({ key, valueAt }) => [key, valueAt(at)]));
+    const sample = { at, depth, ready: ready(at), unacked: unacked(at), counters: totals as unknown as Counters };
+    return [depth, sample.ready, sample.unacked, ...Object.values(totals)].every((value) => value >= 0) ? [sample] : [];
+  });
+}
+
+/** A series that the broker left out never moved. A time that it left out reads as NaN. */
+function valuesOf(series: Series): (at: number) => number {
+  const values = new Map(series.map(({ at, value }) => [at, value]));
+  return (at) => (values.size === 0 ? 0 : (values.get(at) ?? Number.NaN));
+}
+
+/**
+ * Times before the broker's first statistics read as zero. That is true of a new queue, and false of one whose
+ * backlog outlived a restart or moved to another node: its messages would pass for new.
+ */
+async function withoutPadding(cluster: Cluster, samples: Sample[]): Promise<Sample[]> {
+  const start = samples.findIndex(({ depth }) => depth > 0);
+  const first = samples[start];
+  if (!first || start === 0) return samples;
+  const isExplained = first.depth + completed(first.counters) <= first.counters.published;
+  const wasCountedEarlier = samples.slice(0, start).some(({ at, counters }) => {
+    return counters.published + completed(counters) > 0 && first.at - at > LONGEST_BOOT_MS;
+  });
+  if (isExplained && wasCountedEarlier) return samples;
+  return (await mayHaveRestartedAt(cluster, first)) ? samples.slice(start) : samples;
+}
+
+const uptimesSchema = listOf(z.object({ uptime: maybeNumber }));
+const censusSchema = z.object({
+  churn_rates: z.object({ queue_created: z.number(), queue_deleted: z.number() }),
+  object_totals: z.object({ queues: z.number() }),
+});
+
+async function mayHaveRestartedAt({ api }: Cluster, { at, blur = 0 }: Sample): Promise<boolean> {
+  const nodes = await attempt(api.get(['nodes'], uptimesSchema, { query: { columns: 'uptime' } }));
+  const neededMs = Date.now() - at + LONGEST_BOOT_MS + blur * SECOND_MS;
+  const uptimes = nodes.ok ? nodes.value.value.map(({ uptime }) => uptime ?? 0) : [];
+  if (uptimes.length > 0 && uptimes.every((uptime) => uptime > neededMs)) return false;
+  // On a young broker, no queue has outlived a restart if it has counted the making of each.
+  const query = { columns: 'churn_rates.queue_created,churn_rates.queue_deleted,object_totals.queues' };
+  const census = await attempt(api.get(['overview'], censusSchema, { query }));
+  if (!census.ok) return true;
+  const { churn_rates: churn, object_totals: totals } = census.value.value;
+  return churn.queue_created - churn.queue_deleted < totals.queues;
+}
