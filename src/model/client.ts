@@ -15,6 +15,7 @@ export interface ClientChannel {
   confirms: boolean;
   transactional: boolean;
   published: number;
+  redelivered: number;
   /** The broker's own reading over the last few seconds: good for choosing channels to look at, not for judging. */
   publishRate: number;
   /** Only for the channels that were looked at closely. */
@@ -26,7 +27,6 @@ export interface ChannelDetail {
   consumesFrom: string[];
   published: Series;
   confirmed: Series;
-  unroutable: Series;
   delivered: Series;
   acked: Series;
 }
@@ -43,7 +43,7 @@ export interface ClientConnection {
   state: string | null;
   connectedAt: number | null;
   /** Only for the connections that were looked at closely. */
-  bytesIn?: Series;
+  bytesOut?: Series;
 }
 
 /** The connections and channels of one vhost. */
@@ -54,4 +54,11 @@ export interface Clients {
 
 export function connectionLabel({ label, name }: ClientConnection): string {
   return label ?? name.replace(/ -> .*/, '');
+}
+
+/** What publishers sent to one exchange, and how many copies it routed to queues. */
+export interface ExchangeTraffic {
+  name: string;
+  taken: Series;
+  routed: Series;
 }

@@ -25,7 +25,7 @@ export function riseOf(series: Series, from = 0, to = Number.POSITIVE_INFINITY):
   return { amount, seconds, perSecond: amount / seconds };
 }
 
-/** A gauge's change each second. It is the median over pairs of points, so one jump makes no trend. */
+/** A gauge's change each second. It is the median step, so one jump makes no trend. */
 export function slopeOf(series: Series): number | null {
   return median(
     series.slice(1).map((point, index) => {

@@ -1,5 +1,6 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import { z } from 'zod';
-import { BotError, hasCode } from '../common/errors';
+import { attempt, BotError, hasCode } from '../common/errors';
 import type { Alarm, BrokerNode, MemoryShare } from '../model/node';
 import { type Series, sum } from '../model/series';
 import type { Cluster } from './cluster';
@@ -43,48 +44,98 @@ const nodesSchema = listOf(nodeSchema);
 const columns = Object.keys(nodeSchema.shape).join(',');
 
 /** The statistics of a sound cluster arrive well within this. */
-const SUSPECT_AFTER_MS = 500;
-/** The broker knows at once that a node has stopped, but waits seconds for one that is frozen. */
+const SUSPECT_AFTER_MS = 1000;
+/** The broker knows at once that a node has stopped, but waits ten seconds for one that is frozen. */
 const WAITED_FOR_A_NODE_MS = 4000;
+const ROLL_CALL_MS = 13_000;
+
+/** The names outlive a command, since the broker cannot list them while a node is frozen. */
+const knownNames = new WeakMap<Cluster['settings'], string[]>();
+
+export interface NodeOptions {
+  historySeconds?: number;
+  /** Waits past the cluster's deadline if that is what it takes to name a frozen node. */
+  patient?: boolean;
+}
 
 /**
  * Every node of the cluster. One frozen node hangs the statistics of all, so when they are slow the broker is also
- * asked just who answers. That takes it about ten seconds, and gives nodes with a state and no numbers.
+ * asked just who answers. The nodes then have a state and no numbers.
  */
-export async function readNodes(cluster: Cluster, { historySeconds = 0 } = {}): Promise<BrokerNode[]> {
-  const query = { columns, ...(historySeconds > 0 && historyQuery('node_stats', historySeconds)) };
-  const startedAt = Date.now();
-  const toNodes = ({ value, at }: { value: RawNode[]; at: number }): BrokerNode[] =>
-    value.map((raw) => toNode(raw, at, at - startedAt > WAITED_FOR_A_NODE_MS));
-  const full = cluster.api.get(['nodes'], nodesSchema, { query }).then(toNodes);
-  let timer: NodeJS.Timeout | undefined;
-  const rollCall = new Promise((resolve) => {
-    timer = setTimeout(resolve, SUSPECT_AFTER_MS);
-  })
-    .then(() => cluster.api.get(['nodes'], nodesSchema, { query: { disable_stats: true }, priority: 'vital' }))
-    .then(toNodes)
-    .then(
-      (nodes) => (nodes.some(({ state }) => state === 'unresponsive') ? nodes : full),
-      () => full,
-    );
+export async function readNodes(cluster: Cluster, options: NodeOptions = {}): Promise<BrokerNode[]> {
+  const statistics = readStatistics(cluster, options);
+  const settled = statistics.then(
+    () => true,
+    () => true,
+  );
+  if (await Promise.race([settled, delay(SUSPECT_AFTER_MS, false, { ref: false })])) return statistics;
+  const rollCall = callTheRoll(cluster, options);
+  const pulses = takePulses(cluster);
   try {
-    const nodes = await Promise.race([full, rollCall]);
-    if (nodes.length > 0) return nodes;
-    throw new BotError('broker-reply', `The broker ${cluster.name} lists no nodes.`);
+    return await Promise.race([statistics, rollCall.then((nodes) => nodes ?? statistics)]);
   } catch (error) {
-    if (!hasCode(error, 'broker-forbidden')) throw error;
-    throw new BotError('broker-forbidden', `${error.message} It needs the monitoring tag.`);
-  } finally {
-    clearTimeout(timer);
+    const nodes = hasCode(error, 'broker-timeout') && (pulses() ?? (await rollCall));
+    if (nodes) return nodes;
+    throw error;
   }
 }
 
-function toNode(raw: RawNode, at: number, wasWaitedFor: boolean): BrokerNode {
+async function readStatistics(cluster: Cluster, { historySeconds }: NodeOptions): Promise<BrokerNode[]> {
+  const query = { columns, ...(historySeconds && historyQuery('node_stats', historySeconds)) };
+  try {
+    const { value, at } = await cluster.api.get(['nodes'], nodesSchema, { query });
+    if (value.length === 0) throw new BotError('broker-reply', `The broker ${cluster.name} lists no nodes.`);
+    const nodes = value.map((raw) => toNode(raw, at, 'down'));
+    knownNames.set(
+      cluster.settings,
+      nodes.filter(({ state }) => state === 'running').map(({ name }) => name),
+    );
+    return nodes;
+  } catch (error) {
+    if (!hasCode(error, 'broker-forbidden')) throw error;
+    throw new BotError('broker-forbidden', `${error.message} It needs the monitoring tag.`);
+  }
+}
+
+/** Undefined unless the broker waited in vain for a node. */
+async function callTheRoll({ api }: Cluster, { patient }: NodeOptions): Promise<BrokerNode[] | undefined> {
+  const manner = { priority: 'vital', fresh: true } as const;
+  // A broker that answers nothing at all is not worth the wait.
+  if (!(await attempt(api.get(['whoami'], z.unknown(), manner))).ok) return undefined;
+  const startedAt = Date.now();
+  const asked = patient ? api.within(ROLL_CALL_MS) : api;
+  const reply = await attempt(asked.get(['nodes'], nodesSchema, { ...manner, query: { disable_stats: true } }));
+  if (!reply.ok || reply.value.at - startedAt < WAITED_FOR_A_NODE_MS) return undefined;
+  const { value, at } = reply.value;
+  return value.some(({ running }) => running === false)
+    ? value.map((raw) => toNode(raw, at, 'unresponsive'))
+    : undefined;
+}
+
+/**
+ * Asks each node that last ran about itself, which hangs only for the frozen one. A busy node is slow to answer too,
+ * so this is the last resort. The result gives the nodes as they stand when it is called, if some answered and some not.
+ */
+function takePulses({ api, settings }: Cluster): () => BrokerNode[] | undefined {
+  const names = knownNames.get(settings) ?? [];
+  const answered = new Set<string>();
+  for (const name of names.length > 1 ? names : []) {
+    api.get(['nodes', name, 'memory'], z.unknown(), { priority: 'vital' }).then(
+      () => answered.add(name),
+      () => {},
+    );
+  }
+  return () =>
+    answered.size === 0 || answered.size === names.length
+      ? undefined
+      : names.map((name) => toNode(nodeSchema.parse({ name, running: answered.has(name) }), 0, 'unresponsive'));
+}
+
+function toNode(raw: RawNode, at: number, stopped: BrokerNode['state']): BrokerNode {
   const uptime = raw.uptime === null ? null : raw.uptime / 1000;
   // Times before the node started read as zero, which would look like a steep trend.
   const gauge = (series: Series): Series =>
     series.filter((point) => point.value > 0 && point.at > at - (raw.uptime ?? at));
-  const stopped = wasWaitedFor ? 'unresponsive' : 'down';
   return {
     name: raw.name,
     state: raw.running === false ? stopped : 'running',

@@ -1,0 +1,118 @@
+import { z } from 'zod';
+import type { ChannelDetail, ClientChannel, ClientConnection } from '../model/client';
+import type { Series } from '../model/series';
+import type { Cluster } from './cluster';
+import { flag, listOf, maybeNumber, maybeText } from './lenient';
+import { historyQuery, seriesSchema } from './series';
+
+const HISTORY_SECONDS = 300;
+
+const count = z.number().catch(0);
+
+const channelSchema = z
+  .object({
+    name: z.string(),
+    node: maybeText,
+    state: maybeText,
+    connection_details: z.object({ name: maybeText }).catch({ name: null }),
+    consumer_count: maybeNumber,
+    messages_unacknowledged: maybeNumber,
+    messages_unconfirmed: maybeNumber,
+    global_prefetch_count: maybeNumber,
+    confirm: flag,
+    transactional: flag,
+    message_stats: z
+      .object({ publish: count, redeliver: count, publish_details: z.object({ rate: count }).catch({ rate: 0 }) })
+      .catch({ publish: 0, redeliver: 0, publish_details: { rate: 0 } }),
+  })
+  .transform(
+    (raw): ClientChannel => ({
+      name: raw.name,
+      connection: raw.connection_details.name,
+      node: raw.node,
+      state: raw.state,
+      consumers: raw.consumer_count,
+      unacked: raw.messages_unacknowledged,
+      unconfirmed: raw.messages_unconfirmed,
+      sharedPrefetch: raw.global_prefetch_count || null,
+      confirms: raw.confirm,
+      transactional: raw.transactional,
+      published: raw.message_stats.publish,
+      redelivered: raw.message_stats.redeliver,
+      publishRate: raw.message_stats.publish_details.rate,
+    }),
+  );
+
+const CHANNEL_COLUMNS =
+  'name,node,state,connection_details.name,consumer_count,messages_unacknowledged,messages_unconfirmed,global_prefetch_count,confirm,transactional,message_stats.publish,message_stats.redeliver,message_stats.publish_details.rate';
+
+export async function listChannels({ api }: Cluster, vhost: string): Promise<ClientChannel[]> {
+  const query = { columns: CHANNEL_COLUMNS };
+  return (await api.get(['vhosts', vhost, 'channels'], listOf(channelSchema), { query })).value;
+}
+
+const channelCountersSchema = z.object({
+  publish_details: seriesSchema,
+  confirm_details: seriesSchema,
+  deliver_get_details: seriesSchema,
+  ack_details: seriesSchema,
+});
+
+const channelDetailSchema = z
+  .object({
+    consumer_details: listOf(z.object({ queue: z.object({ name: z.string() }) })).catch([]),
+    message_stats: channelCountersSchema.catch(channelCountersSchema.parse({})),
+  })
+  .transform(
+    ({ consumer_details, message_stats: counters }): ChannelDetail => ({
+      consumesFrom: consumer_details.map(({ queue }) => queue.name),
+      published: counters.publish_details,
+      confirmed: counters.confirm_details,
+      delivered: counters.deliver_get_details,
+      acked: counters.ack_details,
+    }),
+  );
+
+/** Undefined when the channel has closed. */
+export async function readChannelDetail({ api }: Cluster, name: string): Promise<ChannelDetail | undefined> {
+  const counters = Object.keys(channelCountersSchema.shape).map((counter) => `message_stats.${counter}`);
+  const query = { columns: ['consumer_details', ...counters].join(','), ...historyQuery('msg_rates', HISTORY_SECONDS) };
+  return (await api.find(['channels', name], channelDetailSchema, { query }))?.value;
+}
+
+const connectionSchema = z
+  .object({
+    name: z.string(),
+    user_provided_name: maybeText,
+    client_properties: z.object({ connection_name: maybeText }).catch({ connection_name: null }),
+    vhost: maybeText,
+    user: maybeText,
+    peer_host: maybeText,
+    node: maybeText,
+    state: maybeText,
+    connected_at: maybeNumber,
+  })
+  .transform(
+    ({ user_provided_name, client_properties, peer_host, connected_at, ...same }): ClientConnection => ({
+      ...same,
+      label: user_provided_name ?? client_properties.connection_name,
+      host: peer_host,
+      connectedAt: connected_at,
+    }),
+  );
+
+const CONNECTION_COLUMNS =
+  'name,user_provided_name,client_properties.connection_name,vhost,user,peer_host,node,state,connected_at';
+
+/** Of one vhost, or of every vhost that the cluster covers. */
+export async function listConnections(cluster: Cluster, vhost?: string): Promise<ClientConnection[]> {
+  const path = vhost === undefined ? ['connections'] : ['vhosts', vhost, 'connections'];
+  const { value } = await cluster.api.get(path, listOf(connectionSchema), { query: { columns: CONNECTION_COLUMNS } });
+  return value.filter((connection) => cluster.covers(connection.vhost ?? ''));
+}
+
+export async function readBytesOut({ api }: Cluster, connection: string): Promise<Series | undefined> {
+  const query = { columns: 'send_oct_details', ...historyQuery('data_rates', HISTORY_SECONDS) };
+  const reply = await api.find(['connections', connection], z.object({ send_oct_details: seriesSchema }), { query });
+  return reply?.value.send_oct_details;
+}

@@ -1,0 +1,63 @@
+import { z } from 'zod';
+import { hasCode } from '../common/errors';
+import { truncate } from '../common/format';
+import type { Link } from '../model/link';
+import type { Cluster } from './cluster';
+import { listOf, maybeText } from './lenient';
+
+const LONGEST_ERROR = 160;
+/** A link that is being throttled is still running. */
+const RUNNING_STATES = ['running', 'flow', 'blocked'];
+
+const linkSchema = z.object({
+  vhost: maybeText,
+  name: maybeText,
+  upstream: maybeText,
+  node: maybeText,
+  state: maybeText,
+  status: maybeText,
+  reason: maybeText,
+  error: maybeText,
+  queue: maybeText,
+  src_queue: maybeText,
+  dest_queue: maybeText,
+  exchange: maybeText,
+  src_exchange: maybeText,
+  dest_exchange: maybeText,
+});
+
+/** Shovels and federation links. A broker without the management plugin for a kind shows none of it. */
+export async function readLinks(cluster: Cluster, vhost?: string): Promise<Link[]> {
+  const links = await Promise.all([readKind(cluster, 'shovel'), readKind(cluster, 'federation')]);
+  const isWanted = (link: Link): boolean => cluster.covers(link.vhost ?? '') && (vhost ?? link.vhost) === link.vhost;
+  return links.flat().filter(isWanted);
+}
+
+async function readKind({ api }: Cluster, kind: Link['kind']): Promise<Link[]> {
+  const reply = await api
+    .find([kind === 'shovel' ? 'shovels' : 'federation-links'], listOf(linkSchema))
+    .catch((error) => {
+      // Without the plugin, the path falls through to the UI's file server, which refuses it in its own way.
+      if (!hasCode(error, 'broker-reply') || !/answered 40[056]/.test(error.message)) throw error;
+    });
+  return (reply?.value ?? []).map((raw) => {
+    const state = raw.state ?? raw.status ?? 'unknown';
+    const error = raw.reason ?? raw.error;
+    return {
+      kind,
+      vhost: raw.vhost,
+      name: raw.name ?? raw.upstream ?? 'unnamed',
+      node: raw.node,
+      state,
+      isRunning: RUNNING_STATES.includes(state),
+      queues: [raw.queue, raw.src_queue, raw.dest_queue].filter((name) => name !== null),
+      exchanges: [raw.exchange, raw.src_exchange, raw.dest_exchange].filter((name) => name !== null),
+      error: error && truncate(withoutCredentials(error).replace(/\s+/g, ' '), LONGEST_ERROR),
+    };
+  });
+}
+
+/** A link's error may quote its URI. */
+function withoutCredentials(text: string): string {
+  return text.replace(/:\/\/\S*@/g, '://');
+}
