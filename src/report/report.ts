@@ -33,7 +33,9 @@ export type Span =
   | { time: number }
   | { link: string; label: string }
   /** A Slack user or user-group id. It notifies them. */
-  | { mention: string };
+  | { mention: string }
+  /** A Slack channel id, shown as a link to the channel. */
+  | { channel: string };
 
 export type Block =
   | { kind: 'text'; text: Text; tone?: Tone; button?: Button }

@@ -29,7 +29,7 @@ export function plainText(text: Text, writeTime: (at: number) => string = utcTim
       if ('strong' in span) return printableLine(span.strong);
       if ('time' in span) return isTime(span.time) ? writeTime(span.time) : 'an unknown time';
       if ('link' in span) return printableLine(span.label ? `${span.label} (${span.link})` : span.link);
-      return `@${printableLine(span.mention)}`;
+      return printableLine('channel' in span ? `#${span.channel}` : `@${span.mention}`);
     })
     .join('');
 }

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import type { Block, Button, Report, Span, Text } from '../../src/report/report';
+import type { Block, Button, Report, Span, Text, Tone } from '../../src/report/report';
 import { renderSlack } from '../../src/report/slack/render';
 import { renderTerminal } from '../../src/report/terminal';
 import { blockFaults } from '../support/slack/block-rules';
@@ -36,12 +36,13 @@ const url = fc.oneof(
   words,
   words.map((path) => `https://example.com/${path}`),
 );
-const tone = fc.constantFrom('ok', 'info', 'warning', 'problem', 'unknown' as const);
+const tone = fc.constantFrom<Tone>('ok', 'info', 'warning', 'problem', 'unknown');
 const span: fc.Arbitrary<Span> = fc.oneof(
   words,
   fc.record({ code: words }),
   fc.record({ strong: words }),
   fc.record({ time: number }),
+  fc.record({ channel: fc.constantFrom('C0OPS', HOSTILE) }),
   fc.record({ link: url, label: words }),
   fc.record({ mention: fc.constantFrom('U0ONCALL', 'S0ONCALL', 'here', HOSTILE) }),
 );
@@ -81,7 +82,7 @@ const block: fc.Arbitrary<Block> = fc.oneof(
   fc.record({
     kind: kind('chart'),
     title: words,
-    unit: fc.constantFrom('seconds', 'per-second', 'count' as const),
+    unit: fc.constantFrom(...(['seconds', 'per-second', 'count'] as const)),
     times: fc.array(number, { maxLength: 3 }),
     series: fc.array(fc.record({ label: words, values: many(fc.option(number)) }), { maxLength: 2 }),
   }),

@@ -8,6 +8,7 @@ const MOST_URL = 3000;
 const TIME_FORMAT = '{date_short_pretty} {time_secs}';
 const USER_ID = /^[UW][A-Z0-9_]{1,30}$/;
 const GROUP_ID = /^S[A-Z0-9_]{1,30}$/;
+const CHANNEL_ID = /^[CG][A-Z0-9_]{1,30}$/;
 /** mrkdwn has no escape for styles or for :emoji: codes. */
 const MARKUP = /[*_~`]|:[\w+-]+:/;
 
@@ -44,6 +45,7 @@ function richElement(span: Span, style: RichTextText['style']): RichTextElement 
   }
   if ('mention' in span && USER_ID.test(span.mention)) return { type: 'user', user_id: span.mention };
   if ('mention' in span && GROUP_ID.test(span.mention)) return { type: 'usergroup', usergroup_id: span.mention };
+  if ('channel' in span && CHANNEL_ID.test(span.channel)) return { type: 'channel', channel_id: span.channel };
   return { type: 'text', text: plainText([span]), style };
 }
 
@@ -69,6 +71,7 @@ function mrkdwn(span: Span): string {
   const element = richElement(span, undefined);
   if (element.type === 'date') return `<!date^${element.timestamp}^${element.format}|${element.fallback}>`;
   if (element.type === 'link') return `<${escaped(element.url)}|${escaped(element.text ?? '')}>`;
+  if (element.type === 'channel') return `<#${element.channel_id}>`;
   if (element.type !== 'text') return mentionMarkup(span) ?? '';
   const mark = element.style?.code ? '`' : element.style?.bold ? '*' : '';
   return mark + escaped(element.text) + mark;

@@ -46,6 +46,7 @@ const inline = z.discriminatedUnion('type', [
   kind('link', { url, text: z.string().optional(), style }),
   kind('user', { user_id: z.string().regex(/^[UW]\w+$/), style }),
   kind('usergroup', { usergroup_id: z.string().regex(/^S\w+$/), style }),
+  kind('channel', { channel_id: z.string().regex(/^[CG]\w+$/), style }),
   kind('broadcast', { range: z.enum(['here', 'channel', 'everyone']) }),
   kind('date', { timestamp: z.int().min(0), format: z.string(), fallback: z.string().optional(), style }),
 ]);

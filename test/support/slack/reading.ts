@@ -22,6 +22,7 @@ interface Node {
   verbatim?: boolean;
   user_id?: string;
   usergroup_id?: string;
+  channel_id?: string;
   range?: string;
   fallback?: string;
 }
@@ -57,6 +58,7 @@ function wordsOf(node: Node): string {
   if (node.type === 'mrkdwn') return unescaped(String(node.text).replace(/`([^`]+)`|\*([^*]+)\*/g, '$1$2'));
   if (typeof node.text === 'string') return node.text;
   if (node.type === 'data_visualization') return `[chart: ${node.title}]`;
+  if (node.channel_id) return `#${node.channel_id}`;
   if (node.rows) return node.rows.map((row) => row.map(wordsOf).join(' | ')).join('\n');
   const mentioned = node.user_id ?? node.usergroup_id ?? node.range;
   if (mentioned) return `@${mentioned}`;
@@ -68,6 +70,7 @@ function wordsOf(node: Node): string {
 function unescaped(markup: string): string {
   return markup
     .replace(/<(?:@|!subteam\^)(\w+)>/g, '@$1')
+    .replace(/<(#\w+)>/g, '$1')
     .replace(/<[^<>|]*\|([^<>]*)>/g, '$1')
     .replaceAll('&lt;', '<')
     .replaceAll('&gt;', '>')

@@ -1,0 +1,100 @@
+import type { RequestListener } from 'node:http';
+import { App, HTTPReceiver } from '@slack/bolt';
+import type { Logger } from 'pino';
+import { BotError } from '../common/errors';
+import type { Environment } from '../config/environment';
+import type { Answer } from '../dispatch/slack-commands';
+import type { Report } from '../report/report';
+import { renderSlack } from '../report/slack/render';
+import type { Bot, Directory, Service } from '../runtime/bot';
+import { repeat } from '../runtime/repeat';
+import { openSlackApi, type SlackApi } from './api';
+import { Desk } from './desk';
+import { slackDirectory } from './directory';
+import { failureOf, isBadToken, remedyFor } from './failures';
+import { listen } from './listeners';
+import { Deliverer } from './outbox/deliverer';
+import { postMessage } from './send';
+import { SlackSocket } from './socket';
+
+export interface Slack {
+  directory: Directory;
+  /** Takes commands and sends the outbox. It rejects for a refused token; a Slack that is down is waited for. */
+  start(bot: Bot, answer: Answer): Promise<Service>;
+  isConnected(): boolean;
+  /** For `POST /slack/events`, with its body unread. Absent in Socket Mode. */
+  handleRequest?: RequestListener;
+  /** One attempt that bypasses the outbox, for saying that the store is down. It rejects if Slack does not take it. */
+  postNow(channel: string, report: Report): Promise<void>;
+}
+
+export const NEEDS_A_WAY_IN =
+  'Set SLACK_APP_TOKEN for Socket Mode, or SLACK_SIGNING_SECRET to take requests at /slack/events.';
+
+const IDENTIFY_EVERY_MS = 2000;
+
+/** Checks the settings, and calls nothing until `start`. */
+export function connectSlack({
+  environment,
+  log,
+  timeoutMs,
+}: {
+  environment: Environment;
+  log: Logger;
+  timeoutMs?: number;
+}): Slack {
+  const { SLACK_APP_TOKEN: appToken, SLACK_SIGNING_SECRET: signingSecret, SLACK_BOT_TOKEN: botToken } = environment;
+  const api = openSlackApi(environment, log, timeoutMs);
+  const socket = appToken ? new SlackSocket(api, appToken, log) : undefined;
+  const http = !socket && signingSecret ? new HTTPReceiver({ signingSecret, logger: api.logger }) : undefined;
+  if (!socket && !http) throw new BotError('bad-config', NEEDS_A_WAY_IN);
+  let isIdentified = false;
+
+  async function start(bot: Bot, answer: Answer): Promise<Service> {
+    const desk = new Desk(api, bot, answer);
+    const app = new App({
+      receiver: socket?.receiver ?? http,
+      // With a token in its place, Bolt would call Slack before an ack.
+      authorize: async () => ({ botToken }),
+      clientOptions: api.clientOptions(),
+      logger: api.logger,
+      ignoreSelf: false,
+      convoStore: false,
+    });
+    listen(app, desk);
+    await checkToken(api);
+    await socket?.start();
+    const identifying = repeat('Reaching Slack', IDENTIFY_EVERY_MS, log, async () => {
+      await api.identity();
+      isIdentified = true;
+    });
+    const deliverer = new Deliverer(api, bot);
+    return {
+      async stop(): Promise<void> {
+        await Promise.all([socket?.stop(), desk.stop()]);
+        await deliverer.stop();
+        await Promise.all([identifying.stop(), api.dispatcher.destroy()]);
+        isIdentified = false;
+      },
+    };
+  }
+
+  return {
+    directory: slackDirectory(api, log),
+    start,
+    isConnected: () => isIdentified && (socket?.isOpen ?? true),
+    handleRequest: http?.requestListener,
+    async postNow(channel: string, report: Report): Promise<void> {
+      await postMessage(api, { channel }, renderSlack(report, { basic: true }));
+    },
+  };
+}
+
+async function checkToken(api: SlackApi): Promise<void> {
+  try {
+    await api.identity();
+  } catch (error) {
+    const { code } = failureOf(error);
+    if (isBadToken(code)) throw new BotError('bad-config', `Slack refused the bot token (${code}). ${remedyFor(code)}`);
+  }
+}

@@ -1,0 +1,133 @@
+import { z } from 'zod';
+import { HOUR_MS } from '../common/duration';
+import { BotError } from '../common/errors';
+import { truncate } from '../common/format';
+import { failureReport } from '../dispatch/dispatch';
+import type { Answer } from '../dispatch/slack-commands';
+import type { QueueRef } from '../model/queue';
+import type { Report } from '../report/report';
+import type { Bot, Caller, Person, Service } from '../runtime/bot';
+import { audit } from '../store/audit';
+import { ABSENT, type Collection, put } from '../store/store';
+import type { SlackApi } from './api';
+import { isOfOwnOrganisation } from './directory';
+import { findLongText } from './long-texts';
+import { outcomeOfPost } from './outbox/outcome';
+import { threadKey, threadSubjects } from './outbox/records';
+import { STORE_PATIENCE_MS, within } from './patience';
+import { type Origin, publicPlace, Replier } from './reply';
+
+export interface Request extends Origin, Person {
+  via: Caller['via'];
+  /** The message whose button was pressed. */
+  messageTs?: string;
+}
+
+/** Slack's last retry of an event comes after about five minutes. */
+const seenEvents: Collection<true> = { name: 'slack-events', schema: z.literal(true), keepForMs: HOUR_MS };
+const MOST_REMEMBERED_EVENTS = 1000;
+/** On stopping, answers that are on their way get this long. */
+const FINISH_MS = 3000;
+
+/** Does what people ask, after Slack has had its ack. */
+export class Desk implements Service {
+  private readonly stopping = new AbortController();
+  private readonly replier: Replier;
+  private readonly working = new Set<Promise<void>>();
+  private readonly recentEvents = new Set<string>();
+
+  constructor(
+    readonly api: SlackApi,
+    readonly bot: Bot,
+    private readonly dispatch: Answer,
+  ) {
+    this.replier = new Replier(api, bot, this.stopping.signal);
+  }
+
+  /** Runs the work in the background. A failure is logged. */
+  take(work: () => Promise<unknown>): void {
+    const running: Promise<void> = work()
+      .catch((err) => this.bot.log.error({ err }, 'A request from Slack was not answered'))
+      .then(() => void this.working.delete(running));
+    this.working.add(running);
+  }
+
+  async stop(): Promise<void> {
+    this.stopping.abort();
+    await within(FINISH_MS, Promise.all(this.working));
+  }
+
+  /** Slack sends an event again when it misses the ack, perhaps to another replica. */
+  async isNew(eventId: string | undefined): Promise<boolean> {
+    if (!eventId) return true;
+    if (this.recentEvents.has(eventId)) return false;
+    this.recentEvents.add(eventId);
+    const [oldest = ''] = this.recentEvents;
+    if (this.recentEvents.size > MOST_REMEMBERED_EVENTS) this.recentEvents.delete(oldest);
+    return (
+      (await within(STORE_PATIENCE_MS, this.bot.store.commit([put(seenEvents, eventId, true, ABSENT)]))) !== 'conflict'
+    );
+  }
+
+  async run(text: string, request: Request): Promise<void> {
+    const about = await this.subjectOf(request);
+    const origin = { ...request, publicThreadTs: about && (request.threadTs ?? request.messageTs) };
+    const { userId, teamId, via, channel } = request;
+    const report = await this.answer(text, {
+      userId,
+      teamId,
+      via,
+      channelId: channel,
+      threadTs: publicPlace(origin).threadTs,
+      about,
+    });
+    if (!report.postedAs || report.private) await this.replier.reply(origin, report);
+    const outcome = report.postedAs && (await outcomeOfPost(this.bot.store, report.postedAs, channel));
+    if (outcome) await this.replier.reply(origin, outcome);
+  }
+
+  async answer(text: string, caller: Caller): Promise<Report> {
+    return (await this.refusalOf(caller, text)) ?? this.dispatch(text, caller);
+  }
+
+  async showMore(value: string, request: Request): Promise<void> {
+    const refusal = await this.refusalOf(request, 'show all');
+    if (refusal) return this.replier.reply(request, refusal);
+    const kept = await findLongText(this.bot.store, value).catch(() => undefined);
+    const origin = { ...request, publicThreadTs: request.threadTs ?? request.messageTs };
+    if (kept?.text) return this.replier.attach(origin, kept.text, kept);
+    const why = kept
+      ? 'The full text is kept for a day, and is gone.'
+      : 'The store that holds the full text cannot be reached.';
+    await this.tell(request, `${why} Run the command again.`);
+  }
+
+  tell(origin: Origin, headline: string): Promise<void> {
+    return this.replier.reply(origin, { tone: 'warning', headline, private: true });
+  }
+
+  /** In a shared channel, people of other organisations can mention the bot and press its buttons. */
+  async refusalOf(person: Person, text: string): Promise<Report | undefined> {
+    const { store, now } = this.bot;
+    try {
+      if (await isOfOwnOrganisation(this.api, person)) return undefined;
+      const summary = `Someone of another organisation (${person.teamId}) tried: ${truncate(text, 200)}`;
+      const action = truncate(text.split(/\s/)[0] || 'help', 30);
+      await within(
+        STORE_PATIENCE_MS,
+        store.commit([audit({ at: now(), userId: person.userId, action, event: 'refused', summary })]),
+      );
+      throw new BotError('not-allowed', 'You are not allowed to use this bot: it answers only its own organisation.');
+    } catch (error) {
+      if (error instanceof BotError) return failureReport(error);
+      throw error;
+    }
+  }
+
+  private async subjectOf({ channel, threadTs, messageTs }: Request): Promise<QueueRef | undefined> {
+    const ts = threadTs ?? messageTs;
+    return ts
+      ? (await within(STORE_PATIENCE_MS, this.bot.store.get(threadSubjects, threadKey(channel, ts))))?.value
+      : undefined;
+  }
+}

@@ -1,0 +1,130 @@
+import { BotError } from '../../common/errors';
+import type { SlackMessage } from '../../report/slack/render';
+import type { Bot } from '../../runtime/bot';
+import type { OutgoingMessage } from '../../store/outbox';
+import { type Lease, put, type Write } from '../../store/store';
+import type { SlackApi } from '../api';
+import { failureOf } from '../failures';
+import { keepLongText, pageOf } from '../long-texts';
+import { formsOf, inFirstAcceptedForm, type Place, postMessage, uploadFile } from '../send';
+import type { Job } from './backlog';
+import { digestOf, findOwnMessage, markOf } from './own-message';
+import { type Delivery, deliveries } from './records';
+
+export interface Courier extends Pick<Bot, 'store' | 'log'> {
+  api: SlackApi;
+  lease: Lease;
+}
+
+/** Someone deleted the message, or the workspace no longer lets it be edited. */
+const UNEDITABLE = /^(?:message_not_found|cant_update_message|edit_window_closed)$/;
+const NO_THREAD = /^(?:thread_not_found|cannot_reply_to_message|invalid_thread_ts)$/;
+/** After this many failed looks at the history, a message that appears twice is better than one that never does. */
+const MOST_FAILED_LOOKS = 2;
+
+const failedLooks = new WeakMap<Job, number>();
+
+/** Writes only while this replica holds the outbox. */
+export async function commitAsHolder({ store, lease }: Courier, writes: Write[]): Promise<void> {
+  if ((await store.commit(writes, lease)) !== 'committed') {
+    throw new BotError('store-unavailable', 'Another replica has taken over the outbox.');
+  }
+}
+
+export function isAlreadyShown({ message, delivery }: Job): boolean {
+  return delivery?.ts !== undefined && delivery.digest === digestOf(message.report);
+}
+
+/** Makes Slack show the job's message. `job.delivery` follows each step, so a failed attempt can be taken up again. */
+export async function deliver(courier: Courier, job: Job): Promise<Delivery> {
+  const { message } = job;
+  const digest = digestOf(message.report);
+  const forms = (): Promise<SlackMessage[]> => formsOf(message.report, courier.store, digestOf(message.key));
+  let delivery = job.delivery ?? { channel: message.channel };
+  if (!delivery.ts && delivery.unsureSince) job.delivery = delivery = await afterLooking(courier, job, delivery);
+  if (delivery.ts && delivery.digest !== digest) {
+    job.delivery = delivery = await edit(courier, delivery, await forms(), digest);
+  }
+  if (!delivery.ts) job.delivery = delivery = await post(courier, job, message, await forms());
+  const { attachment } = message.report;
+  if (attachment && delivery.fileDigest !== digestOf(attachment)) {
+    await attach(courier, { channel: delivery.channel, threadTs: delivery.threadTs ?? delivery.ts }, attachment);
+    job.delivery = delivery = { ...delivery, fileDigest: digestOf(attachment) };
+  }
+  return { ...delivery, refusal: undefined };
+}
+
+async function afterLooking({ api, log }: Courier, job: Job, delivery: Delivery): Promise<Delivery> {
+  try {
+    const found = await findOwnMessage(api, delivery, job.message.key, delivery.unsureSince ?? 0);
+    return found ? { ...delivery, ...found, unsureSince: undefined } : delivery;
+  } catch (error) {
+    const { kind, code } = failureOf(error);
+    const failures = (failedLooks.get(job) ?? 0) + 1;
+    failedLooks.set(job, failures);
+    if ((kind === 'unclear' || kind === 'rate-limited') && failures <= MOST_FAILED_LOOKS) throw error;
+    log.warn({ channel: delivery.channel, code }, 'The history cannot be read, so a message may appear twice');
+    return delivery;
+  }
+}
+
+async function edit(courier: Courier, delivery: Delivery, forms: SlackMessage[], digest: string): Promise<Delivery> {
+  const { channel, ts = '' } = delivery;
+  // A replica that was paused must not put an old state over a newer one.
+  await commitAsHolder(courier, []);
+  try {
+    await inFirstAcceptedForm(forms, ({ text, blocks }) =>
+      courier.api.client.chat.update({ channel, ts, text, blocks }),
+    );
+    return { ...delivery, digest };
+  } catch (error) {
+    if (UNEDITABLE.test(failureOf(error).code)) return { channel, threadTs: delivery.threadTs };
+    // The edit may have been made, so what Slack shows is no longer known.
+    delivery.digest = undefined;
+    throw error;
+  }
+}
+
+async function post(courier: Courier, job: Job, message: OutgoingMessage, forms: SlackMessage[]): Promise<Delivery> {
+  const before = job.delivery;
+  const place = await placeOf(courier, message, before);
+  const unsure = { ...before, ...place, unsureSince: before?.unsureSince ?? Date.now() };
+  await commitAsHolder(courier, [put(deliveries, message.key, unsure)]);
+  job.delivery = unsure;
+  const digest = digestOf(message.report);
+  const options = { broadcast: message.broadcast, metadata: markOf(message.key, digest) };
+  const postAt = async (at: Place): Promise<Delivery> => ({
+    ...(await inFirstAcceptedForm(forms, (form) => postMessage(courier.api, at, form, options))),
+    threadTs: at.threadTs,
+    digest,
+  });
+  try {
+    return await postAt(place).catch((error) => {
+      if (!NO_THREAD.test(failureOf(error).code)) throw error;
+      return postAt({ channel: place.channel });
+    });
+  } catch (error) {
+    if (failureOf(error).kind !== 'unclear') job.delivery = { ...unsure, unsureSince: before?.unsureSince };
+    throw error;
+  }
+}
+
+/** A reply whose thread never began goes to the channel itself. */
+async function placeOf({ store }: Courier, { channel, thread }: OutgoingMessage, before?: Delivery): Promise<Place> {
+  if (!thread || 'ts' in thread) return { channel, threadTs: thread?.ts ?? before?.threadTs };
+  const parent = (await store.get(deliveries, thread.key))?.value;
+  return parent?.ts ? { channel: parent.channel, threadTs: parent.threadTs ?? parent.ts } : { channel };
+}
+
+/** A failed upload must not hold up the alerts behind it, so the text is offered in parts instead. */
+async function attach(courier: Courier, place: Place, file: { filename: string; content: string }): Promise<void> {
+  const { api, store, log } = courier;
+  try {
+    await uploadFile(api, place, file);
+  } catch (error) {
+    log.warn({ channel: place.channel, code: failureOf(error).code }, 'Slack took no file');
+    const id = digestOf(file);
+    const isKept = await keepLongText(store, id, { ...file, private: false });
+    await postMessage(api, place, pageOf(file, 0, isKept ? id : undefined));
+  }
+}

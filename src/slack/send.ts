@@ -1,0 +1,73 @@
+import type { MessageMetadata } from '@slack/types';
+import type { Report } from '../report/report';
+import { bareMessage } from '../report/slack/bare';
+import { renderSlack, type SlackMessage } from '../report/slack/render';
+import { renderTerminal } from '../report/terminal';
+import type { Store } from '../store/store';
+import type { SlackApi } from './api';
+import { failureOf } from './failures';
+import { keepLongText, type LongText } from './long-texts';
+
+export interface Place {
+  channel: string;
+  threadTs?: string;
+}
+
+export const NO_UNFURLING = { unfurl_links: false, unfurl_media: false };
+
+/** The same report in ever simpler blocks. What does not fit is kept under `id`, for "Show all". */
+export async function formsOf(report: Report, store: Store, id: string): Promise<SlackMessage[]> {
+  const rich = renderSlack(report, { fullTextId: id });
+  const basic = renderSlack(report, { fullTextId: id, basic: true });
+  const forms = [rich, basic];
+  if (rich.isCut || basic.isCut) {
+    const whole = {
+      filename: 'rmq-bot.txt',
+      content: renderTerminal(report, '/rmq'),
+      private: report.private ?? false,
+    };
+    if (!(await keepLongText(store, id, whole)))
+      forms.splice(0, 2, renderSlack(report), renderSlack(report, { basic: true }));
+  }
+  return [...forms, bareMessage(report, forms[1] ?? basic)];
+}
+
+/** Sends the first form whose blocks Slack takes. */
+export async function inFirstAcceptedForm<T>(
+  forms: SlackMessage[],
+  send: (form: SlackMessage) => Promise<T>,
+): Promise<T> {
+  let refusal: unknown;
+  for (const form of new Map(forms.map((each) => [JSON.stringify(each.blocks), each])).values()) {
+    try {
+      return await send(form);
+    } catch (error) {
+      if (failureOf(error).kind !== 'content') throw error;
+      refusal = error;
+    }
+  }
+  throw refusal;
+}
+
+/** Gives where the message landed: Slack turns a channel's name, or a user's id, into a channel id. */
+export async function postMessage(
+  api: SlackApi,
+  { channel, threadTs }: Place,
+  { text, blocks }: SlackMessage,
+  { broadcast, metadata }: { broadcast?: boolean; metadata?: MessageMetadata } = {},
+): Promise<{ channel: string; ts: string }> {
+  const message = { channel, text, blocks, metadata, ...NO_UNFURLING };
+  const inThread =
+    threadTs && broadcast ? { thread_ts: threadTs, reply_broadcast: true as const } : { thread_ts: threadTs };
+  const posted = await api.client.chat.postMessage({ ...message, ...inThread });
+  return { channel: posted.channel ?? channel, ts: posted.ts ?? '' };
+}
+
+export async function uploadFile(
+  api: SlackApi,
+  { channel, threadTs }: Place,
+  file: Omit<LongText, 'private'>,
+): Promise<void> {
+  const upload = { channel_id: channel, filename: file.filename, title: file.filename, content: file.content };
+  await api.client.filesUploadV2(threadTs ? { ...upload, thread_ts: threadTs } : upload);
+}
