@@ -1,9 +1,13 @@
 #!/usr/bin/env node
 import { commands } from '../commands';
-import { runCli } from './cli/run';
+import { type Program, runCli } from './cli/run';
 
-// The bot's own parts are loaded only when it runs, which keeps a command in a terminal quick to start.
-runCli(process.argv.slice(2), process.env, { commands, programs: {} }).then((exitCode) => {
+// These load Slack and the store, which a command that only looks should not wait for.
+const programs: Record<string, Program> = {
+  serve: async (_argv, variables) => (await import('./serve.js')).serve(variables, commands),
+};
+
+runCli(process.argv.slice(2), process.env, { commands, programs }).then((exitCode) => {
   // Requests that nobody waits for any more would keep the process alive.
   process.stdout.write('', () => process.exit(exitCode));
 });

@@ -1,5 +1,6 @@
 import { version } from '../../package.json';
 import { BotError, messageOf } from '../common/errors';
+import { addEnvFile } from '../config/env-file';
 import { readEnvironment } from '../config/environment';
 import { loadConfig } from '../config/load';
 import { configSchema } from '../config/schema';
@@ -33,7 +34,7 @@ export async function runCli(argv: string[], variables: NodeJS.ProcessEnv, menu:
   return exitCodeOf(report);
 }
 
-export async function answerInTerminal(
+async function answerInTerminal(
   argv: string[],
   variables: NodeJS.ProcessEnv,
   { commands, programs }: Menu,
@@ -42,6 +43,7 @@ export async function answerInTerminal(
   try {
     checkLength(argv.join(' '));
     if (verb === '--version') return { tone: 'info', headline: version, data: { version } };
+    addEnvFile(variables);
     const program = new Map(Object.entries(programs)).get(verb.toLowerCase());
     if (program && !rest.includes('--help')) return await program(rest, variables);
     const words = (program ? [] : argv).map((text) => ({ text }));

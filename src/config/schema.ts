@@ -19,7 +19,8 @@ export const configSchema = z.strictObject({
     .strictObject({
       schedule: scheduleSchema.default('*/15 * * * * *').describe('When to sweep, as a cron expression.'),
     })
-    .prefault({}),
+    .prefault({})
+    .describe('How queues are swept.'),
   slos: z.array(sloRuleSchema).default([]).describe('Rules for queues. The first match wins.'),
   reports: z.array(scheduledReportSchema).default([]).describe('Scheduled health reports.'),
   actions: actionsSchema.optional().describe('Absent: the bot only looks.'),

@@ -3,6 +3,7 @@ import type { Registry } from 'prom-client';
 import type { Config } from '../config/schema';
 import type { QueueRef } from '../model/queue';
 import type { Cluster } from '../rabbitmq/cluster';
+import type { Report } from '../report/report';
 import type { Store } from '../store/store';
 
 /** What the running bot has, and a command in a terminal does not. */
@@ -12,6 +13,8 @@ export interface Bot {
   clusters: Cluster[];
   store: Store;
   directory: Directory;
+  /** One attempt that bypasses the outbox, for saying that the store is down. */
+  postNow(channel: string, report: Report): Promise<void>;
   /** Unique to this process. It holds the leases. */
   replica: string;
   log: Logger;

@@ -62,6 +62,7 @@ export function testBot(
       isAmong: async ({ userId, teamId }, ids) =>
         teamId === HOME_TEAM && ids.some((id) => id === userId || groups[id]?.includes(userId)),
     },
+    postNow: () => Promise.reject(new Error('This bot has no Slack.')),
     replica: randomUUID(),
     log: pino({ level: process.env.LOG_LEVEL ?? 'silent' }),
     metrics: new Registry(),
