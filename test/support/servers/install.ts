@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, realpathSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { messageOf } from '../../../src/common/errors';
 import { debianLibraries, findOnPath, fromCondaForge, fromDebian } from './packages';
@@ -87,10 +87,13 @@ function installedRabbitmq(version: string | undefined): RabbitmqInstall {
 }
 
 function debianRabbitmq(root: string, version: string | undefined): RabbitmqInstall {
-  const erlang = join(root, 'usr/lib/erlang');
-  const ownErlang = existsSync(join(erlang, 'bin/erl')) && { ERL_ROOTDIR: erlang, ...pathWith(join(erlang, 'bin')) };
+  const erl = join(root, 'usr/lib/erlang/bin/erl');
+  // Debian's launcher has the system's folder written into it.
+  const launcher = existsSync(erl) ? readFileSync(erl, 'utf8') : '';
+  const relocated = launcher.replaceAll('ROOTDIR=/usr/lib/erlang', `ROOTDIR="${join(erl, '../..')}"`);
+  if (relocated !== launcher) writeFileSync(erl, relocated);
   const scripts = dirname(realpathSync(join(root, SYSTEM_SCRIPTS, 'rabbitmq-server')));
-  return rabbitmqAt(scripts, version, { ...pathWith(scripts), ...debianLibraries(root), ...ownErlang });
+  return rabbitmqAt(scripts, version, { ...pathWith(dirname(erl)), ...debianLibraries(root) });
 }
 
 function rabbitmqAt(scripts: string, wanted: string | undefined, env: NodeJS.ProcessEnv): RabbitmqInstall {
