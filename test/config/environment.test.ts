@@ -18,8 +18,8 @@ function read(content: string, variables: NodeJS.ProcessEnv = {}): NodeJS.Proces
 test.each([
   ['\ufeffA=1\r\nB=2\r\n', { A: '1', B: '2' }],
   ['# note\n\n  export A = 1  # why\nB=\n', { A: '1', B: '' }],
-  ['A=p@ss#word=1\nB=#first', { A: 'p@ss#word=1', B: '#first' }],
-  ['A="a # b" # why\nB=\'c "d"\'\nC="e\\"f"', { A: 'a # b', B: 'c "d"', C: 'e"f' }],
+  ['A=p@ss=1\n  # B=2\nC=\nD=4 \n# the end=5', { A: 'p@ss=1', C: '', D: '4' }],
+  ['A="a # b" # why\nB=\'c "d"\'\nC="e#f"', { A: 'a # b', B: 'c "d"', C: 'e#f' }],
   ['A="two\nlines"\nB=it\'s', { A: 'two\nlines', B: "it's" }],
   ['A=1\nA=2', { A: '2' }],
 ])('.env reads %j', (content, expected) => {
@@ -28,8 +28,10 @@ test.each([
 
 test.each([
   ['A=1\n\nB: hunter2', 'line 3: write each setting as NAME=value.'],
-  ['A="hunter2\nB="2"', 'line 1: the quotes round the value of A do not match.'],
-  ['A=“hunter2”', 'line 1: A is in curly quotes.'],
+  ['A="hunter2\nB="2"', 'line 1: the quotes round the value do not match.'],
+  ['A=“hunter2”', 'line 1: the value is in curly quotes.'],
+  ['A="1\n2"\nB=hunter2#3', 'line 3: a # would cut the value short.'],
+  ['A=#hunter2', 'line 1: a # would cut the value short.'],
 ])('.env refuses %j without showing the value', (content, message) => {
   expect(() => read(content)).toThrow(message);
   expect(() => read(content)).not.toThrow('hunter2');
