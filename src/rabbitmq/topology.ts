@@ -56,17 +56,21 @@ export async function readTopologies(
 }
 
 export async function readFrame(cluster: Cluster, vhost?: string): Promise<Frame> {
-  const [version, exchanges, policies, operatorPolicies] = await Promise.all([
+  const [version, exchanges, policies] = await Promise.all([
     readVersion(cluster),
     listExchanges(cluster, vhost),
-    cluster.api.find(within('policies', vhost), policiesSchema(false)),
-    cluster.api.find(within('operator-policies', vhost), policiesSchema(true)),
+    readPolicies(cluster, vhost),
   ]);
-  return {
-    brokerMajor: version.product === 'RabbitMQ' ? version.major : null,
-    exchanges,
-    policies: [...(policies?.value ?? []), ...(operatorPolicies?.value ?? [])],
-  };
+  return { brokerMajor: version.product === 'RabbitMQ' ? version.major : null, exchanges, policies };
+}
+
+/** Policies and operator policies. */
+export async function readPolicies({ api, covers }: Cluster, vhost?: string): Promise<InVhost<Policy>[]> {
+  const replies = await Promise.all([
+    api.find(within('policies', vhost), policiesSchema(false)),
+    api.find(within('operator-policies', vhost), policiesSchema(true)),
+  ]);
+  return replies.flatMap((reply) => reply?.value ?? []).filter((policy) => covers(policy.vhost));
 }
 
 export async function listExchanges(cluster: Cluster, vhost?: string): Promise<InVhost<Exchange>[]> {

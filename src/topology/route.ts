@@ -95,9 +95,10 @@ export function explore(topology: Topology, start: string, message: Message, eff
   };
 }
 
-export function hopsTo(lastHop: Hop | undefined): Hop[] {
+/** The last steps of a path, in the order of travel. */
+export function hopsTo(lastHop: Hop | undefined, most: number): Hop[] {
   const hops: Hop[] = [];
-  for (let hop = lastHop; hop; hop = hop.previous) hops.push(hop);
+  for (let hop = lastHop; hop && hops.length < most; hop = hop.previous) hops.push(hop);
   return hops.reverse();
 }
 
