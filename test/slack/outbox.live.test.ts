@@ -109,7 +109,7 @@ test.concurrent(
 test.concurrent(
   'a refused channel is reported elsewhere, and gets its messages once the bot is invited',
   scene(async ({ slack, start, queue, drained }) => {
-    const clusters = { prod: { url: 'http://127.0.0.1:1', channel: 'C0OPS' } };
+    const clusters = { prod: { url: slack.api.url, channel: 'C0OPS' } };
     const { bot } = await start({ config: { clusters, slos: [{ queue: '*', maxAge: '1m', channel: 'G0TEAM' }] } });
     slack.channels.set('G0TEAM', 'hidden');
     await queue({ key: 'first', channel: 'G0TEAM' }, { key: 'second', channel: 'G0TEAM' });
