@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { readFileSync, statSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { BotError } from '../common/errors';
 import { formatBytes } from '../common/format';
 
@@ -7,23 +8,22 @@ import { formatBytes } from '../common/format';
 export const MOST_SETTINGS_BYTES = 2 ** 20;
 
 /** A settings file's text, without a byte-order mark and with plain line ends. */
-export function readTextFile(path: string): string {
-  const bytes = readBytes(path);
+export function readTextFile(path: string, mostBytes = MOST_SETTINGS_BYTES): string {
+  const bytes = readBytes(path, mostBytes);
   if (!isUtf8(bytes) || bytes.includes(0)) throw refusal(path, 'is not UTF-8 text. Save it again as UTF-8.');
   return new TextDecoder().decode(bytes).replace(/\r\n?/g, '\n');
 }
 
-function readBytes(path: string): Buffer {
+function readBytes(path: string, mostBytes: number): Buffer {
   try {
     const stats = statSync(path);
     if (!stats.isFile()) throw refusal(path, stats.isDirectory() ? 'is a folder, not a file.' : 'is not a plain file.');
-    if (stats.size > MOST_SETTINGS_BYTES)
-      throw refusal(path, `is over the limit of ${formatBytes(MOST_SETTINGS_BYTES)}.`);
+    if (stats.size > mostBytes) throw refusal(path, `is over the limit of ${formatBytes(mostBytes)}.`);
     return readFileSync(path);
   } catch (error) {
     if (error instanceof BotError) throw error;
     const { code } = error as NodeJS.ErrnoException;
-    if (code === 'ENOENT') throw refusal(path, 'does not exist. Check RMQ_BOT_CONFIG, or write it with rmq-bot init.');
+    if (code === 'ENOENT') throw refusal(path, `does not exist (looked for ${resolve(path)}).`);
     throw refusal(path, `cannot be read (${code}). Check its permissions.`);
   }
 }
