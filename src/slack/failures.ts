@@ -44,6 +44,14 @@ export function isBadToken(code: string): boolean {
   return /^(?:invalid_auth|not_authed|token_revoked|token_expired|account_inactive|not_allowed_token_type)$/.test(code);
 }
 
+const SHUTS_CHANNEL =
+  /^(?:not_in_channel|channel_not_found|is_archived|missing_scope|restricted_action(?:_read_only_channel)?|HTTP 40[1-7])$/;
+
+/** Whether a refusal would meet every message for the channel, and not only the one that was tried. */
+export function shutsChannel(code: string): boolean {
+  return SHUTS_CHANNEL.test(code) || isBadToken(code);
+}
+
 const REMEDIES: Record<string, string> = {
   not_in_channel: 'The bot is not in the channel: type /invite @rmq-bot there.',
   channel_not_found:

@@ -145,6 +145,7 @@ test.concurrent(
     await slack.ask('U0ANA', 'C0OPS', 'plan', 'A plan.');
     await slack.ask('U0ANA', 'C0OPS', 'plan C0APPROVALS', 'Posted in #C0APPROVALS.');
     await slack.ask('U0BEN', 'C0CLOSED', 'plan C0CLOSED', /cannot post in #C0CLOSED \(not_in_channel\).*\/invite/);
+    await slack.ask('U0CAT', 'C0CLOSED', 'plan C0CLOSED again', 'cannot post in #C0CLOSED');
     slack.channels.delete('C0CLOSED');
     await slack.message('C0CLOSED', 'A plan.');
     expect(slack.messages('C0OPS')).toHaveLength(1);

@@ -164,3 +164,34 @@ test.concurrent(
     expect(said(slack)).toEqual(['first', 'second']);
   }),
 );
+
+test.concurrent(
+  'a message that Slack refuses by itself holds up neither its channel nor its thread',
+  scene(async ({ slack, start, queue, store }) => {
+    await start();
+    slack.fail({
+      method: 'chat.postMessage',
+      with: { error: 'not_foreseen' },
+      times: Infinity,
+      when: ({ text }) => text === 'odd',
+    });
+    await queue({ key: 'odd' }, { key: 'reply', thread: { key: 'odd' } }, { key: 'alert' });
+    await slack.message('C0OPS', 'alert');
+    expect(said(slack)).toEqual(['reply', 'alert']);
+    expect((await store.get(deliveries, 'odd'))?.value.refusal?.code).toBe('not_foreseen');
+  }),
+);
+
+test.concurrent(
+  'a file that cannot be attached is offered by a button',
+  scene(async ({ slack, start, queue }) => {
+    await start();
+    slack.channels.set('C0OPS', 'public');
+    await queue({
+      key: 'snapshot',
+      report: info('Saved.', { attachment: { filename: 'state.json', content: '{"a":1}' } }),
+    });
+    const notice = await slack.message('C0OPS', /state.json could not be attached.*\/invite/);
+    expect(await (await slack.click('U0ANA', notice, 'Show it')).reply('{"a":1}')).toMatchObject({ onlyFor: 'U0ANA' });
+  }),
+);

@@ -1,14 +1,17 @@
 import { BotError } from '../../common/errors';
-import type { SlackMessage } from '../../report/slack/render';
+import { buttonRows } from '../../report/slack/blocks';
+import { moreButton } from '../../report/slack/buttons';
+import { renderSlack, type SlackMessage } from '../../report/slack/render';
 import type { Bot } from '../../runtime/bot';
 import type { OutgoingMessage } from '../../store/outbox';
 import { type Lease, put, type Write } from '../../store/store';
 import type { SlackApi } from '../api';
-import { failureOf } from '../failures';
-import { keepLongText, pageOf } from '../long-texts';
+import { digestOf } from '../digest';
+import { failureOf, remedyFor } from '../failures';
+import { keepLongText } from '../long-texts';
 import { formsOf, inFirstAcceptedForm, type Place, postMessage, uploadFile } from '../send';
 import type { Job } from './backlog';
-import { digestOf, findOwnMessage, markOf } from './own-message';
+import { findOwnMessage, markOf } from './own-message';
 import { type Delivery, deliveries } from './records';
 
 export interface Courier extends Pick<Bot, 'store' | 'log'> {
@@ -18,11 +21,10 @@ export interface Courier extends Pick<Bot, 'store' | 'log'> {
 
 /** Someone deleted the message, or the workspace no longer lets it be edited. */
 const UNEDITABLE = /^(?:message_not_found|cant_update_message|edit_window_closed)$/;
-const NO_THREAD = /^(?:thread_not_found|cannot_reply_to_message|invalid_thread_ts)$/;
+const NO_THREAD =
+  /^(?:thread_not_found|cannot_reply_to_message|invalid_thread_ts|restricted_action_(?:thread_locked|non_threadable_channel))$/;
 /** After this many failed looks at the history, a message that appears twice is better than one that never does. */
 const MOST_FAILED_LOOKS = 2;
-
-const failedLooks = new WeakMap<Job, number>();
 
 /** Writes only while this replica holds the outbox. */
 export async function commitAsHolder({ store, lease }: Courier, writes: Write[]): Promise<void> {
@@ -43,7 +45,7 @@ export async function deliver(courier: Courier, job: Job): Promise<Delivery> {
   let delivery = job.delivery ?? { channel: message.channel };
   if (!delivery.ts && delivery.unsureSince) job.delivery = delivery = await afterLooking(courier, job, delivery);
   if (delivery.ts && delivery.digest !== digest) {
-    job.delivery = delivery = await edit(courier, delivery, await forms(), digest);
+    job.delivery = delivery = await edit(courier, message.key, delivery, await forms(), digest);
   }
   if (!delivery.ts) job.delivery = delivery = await post(courier, job, message, await forms());
   const { attachment } = message.report;
@@ -60,18 +62,23 @@ async function afterLooking({ api, log }: Courier, job: Job, delivery: Delivery)
     return found ? { ...delivery, ...found, unsureSince: undefined } : delivery;
   } catch (error) {
     const { kind, code } = failureOf(error);
-    const failures = (failedLooks.get(job) ?? 0) + 1;
-    failedLooks.set(job, failures);
-    if ((kind === 'unclear' || kind === 'rate-limited') && failures <= MOST_FAILED_LOOKS) throw error;
+    if ((kind === 'unclear' || kind === 'rate-limited') && ++job.failedLooks <= MOST_FAILED_LOOKS) throw error;
     log.warn({ channel: delivery.channel, code }, 'The history cannot be read, so a message may appear twice');
     return delivery;
   }
 }
 
-async function edit(courier: Courier, delivery: Delivery, forms: SlackMessage[], digest: string): Promise<Delivery> {
+async function edit(
+  courier: Courier,
+  key: string,
+  delivery: Delivery,
+  forms: SlackMessage[],
+  digest: string,
+): Promise<Delivery> {
   const { channel, ts = '' } = delivery;
-  // A replica that was paused must not put an old state over a newer one.
-  await commitAsHolder(courier, []);
+  // From here on, what Slack shows is not known. The write also stops a replica that was paused past its lease.
+  delivery.digest = undefined;
+  await commitAsHolder(courier, [put(deliveries, key, delivery)]);
   try {
     await inFirstAcceptedForm(forms, ({ text, blocks }) =>
       courier.api.client.chat.update({ channel, ts, text, blocks }),
@@ -79,8 +86,6 @@ async function edit(courier: Courier, delivery: Delivery, forms: SlackMessage[],
     return { ...delivery, digest };
   } catch (error) {
     if (UNEDITABLE.test(failureOf(error).code)) return { channel, threadTs: delivery.threadTs };
-    // The edit may have been made, so what Slack shows is no longer known.
-    delivery.digest = undefined;
     throw error;
   }
 }
@@ -116,15 +121,18 @@ async function placeOf({ store }: Courier, { channel, thread }: OutgoingMessage,
   return parent?.ts ? { channel: parent.channel, threadTs: parent.threadTs ?? parent.ts } : { channel };
 }
 
-/** A failed upload must not hold up the alerts behind it, so the text is offered in parts instead. */
+/** A failed upload must not hold up the alerts behind it, so a button offers the text instead. */
 async function attach(courier: Courier, place: Place, file: { filename: string; content: string }): Promise<void> {
   const { api, store, log } = courier;
   try {
     await uploadFile(api, place, file);
   } catch (error) {
-    log.warn({ channel: place.channel, code: failureOf(error).code }, 'Slack took no file');
+    const { code } = failureOf(error);
+    log.warn({ channel: place.channel, code }, 'Slack took no file');
     const id = digestOf(file);
-    const isKept = await keepLongText(store, id, { ...file, private: false });
-    await postMessage(api, place, pageOf(file, 0, isKept ? id : undefined));
+    const offer = (await keepLongText(store, id, { ...file, private: false })) ? [moreButton('Show it', id)] : [];
+    const headline = [{ code: file.filename }, ` could not be attached (${code}). ${remedyFor(code)}`];
+    const notice = renderSlack({ tone: 'warning', headline });
+    await postMessage(api, place, { ...notice, blocks: [...notice.blocks, ...buttonRows(offer)] });
   }
 }

@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
 import type { MessageMetadata } from '@slack/types';
 import { MINUTE_MS } from '../../common/duration';
 import type { SlackApi } from '../api';
+import { digestOf } from '../digest';
 import type { Place } from '../send';
 
 /** Slack silently drops metadata whose type holds a dot. */
@@ -10,10 +10,6 @@ const EVENT_TYPE = 'rmq_bot_message';
 const CLOCK_SKEW_MS = 2 * MINUTE_MS;
 const PAGE_SIZE = 200;
 const MOST_PAGES = 5;
-
-export function digestOf(value: unknown): string {
-  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 24);
-}
 
 /** Slack has no idempotency key, so each post carries a mark by which it can be found again. */
 export function markOf(key: string, digest: string): MessageMetadata {

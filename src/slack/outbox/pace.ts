@@ -8,7 +8,7 @@ const FIRST_RETRY_MS = 500;
 /** Short, because alerts are waiting for the moment that Slack is back. */
 const LONGEST_RETRY_MS = 5000;
 /** A refusal lasts until a person acts. */
-const LONGEST_REFUSED_RETRY_MS = 15_000;
+export const LONGEST_REFUSED_RETRY_MS = 15_000;
 
 export interface Call {
   channel: string;

@@ -20,7 +20,7 @@ export function refusalReport(channel: string, code: string): Report {
 
 /** Tells the clusters' own channels, once a day: nobody in the refused one can be told. */
 export function refusalNotices(config: Config, refused: { key: string; channel: string }, code: string): Write[] {
-  if (refused.key.startsWith(NOTICE)) return [];
+  if (refused.key.startsWith(NOTICE) || !isConfigured(config, refused.channel)) return [];
   const channels = new Set(Object.values(config.clusters).flatMap(({ channel }) => channel ?? []));
   channels.delete(refused.channel);
   const day = Math.floor(Date.now() / DAY_MS);
@@ -28,7 +28,7 @@ export function refusalNotices(config: Config, refused: { key: string; channel: 
   return [...channels].map((channel) => say({ key: `${NOTICE}${refused.channel}:${channel}:${day}`, channel, report }));
 }
 
-export function isConfigured(config: Config, channel: string): boolean {
+function isConfigured(config: Config, channel: string): boolean {
   const places = [...Object.values(config.clusters), ...config.slos, ...config.reports, config.actions ?? {}];
   return places.some((place) => 'channel' in place && place.channel === channel);
 }
