@@ -12,6 +12,7 @@ import { loadConfig } from './config/load';
 import type { Config } from './config/schema';
 import type { Command } from './dispatch/command';
 import { answerInSlack } from './dispatch/slack-commands';
+import { History } from './history/history';
 import { connectClusters } from './rabbitmq/cluster';
 import type { Bot, Service } from './runtime/bot';
 import { startHeartbeat } from './runtime/heartbeat';
@@ -44,7 +45,18 @@ export async function serve(variables: NodeJS.ProcessEnv, commands: readonly Com
   const metrics = new Registry();
   collectDefaultMetrics({ register: metrics });
   const { directory, postNow } = slack;
-  const bot: Bot = { config, clusters, store, directory, postNow, replica: randomUUID(), log, metrics, now: Date.now };
+  const bot: Bot = {
+    config,
+    clusters,
+    store,
+    history: new History(store),
+    directory,
+    postNow,
+    replica: randomUUID(),
+    log,
+    metrics,
+    now: Date.now,
+  };
 
   const readiness = async (): Promise<Readiness> => ({
     store: (await attempt(store.ping())).ok,

@@ -20,6 +20,9 @@ const COARSE: Span = { seconds: 3600, step: 60 };
 /** A node's first statistics come at most this long after it starts, recovery of its queues included. */
 const LONGEST_BOOT_MS = 180 * SECOND_MS;
 
+/** The count of queues made trails the count of queues by a few seconds. */
+const LEAST_SHARE_COUNTED = 0.8;
+
 const historySchema = z.object({
   messages_details: seriesSchema,
   messages_ready_details: seriesSchema,
@@ -119,5 +122,5 @@ async function mayHaveRestartedAt({ api }: Cluster, { at, blur = 0 }: Sample): P
   const census = await attempt(api.get(['overview'], censusSchema, { query }));
   if (!census.ok) return true;
   const { churn_rates: churn, object_totals: totals } = census.value.value;
-  return churn.queue_created - churn.queue_deleted < totals.queues;
+  return churn.queue_created - churn.queue_deleted < LEAST_SHARE_COUNTED * totals.queues;
 }

@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import type { Config } from '../config/schema';
+import type { History } from '../history/history';
 import type { QueueRef } from '../model/queue';
 import type { Cluster } from '../rabbitmq/cluster';
 import type { Report } from '../report/report';
@@ -12,6 +13,7 @@ export interface Bot {
   /** Every cluster, with no deadline and no channel's limits. */
   clusters: Cluster[];
   store: Store;
+  history: History;
   directory: Directory;
   /** One attempt that bypasses the outbox, for saying that the store is down. */
   postNow(channel: string, report: Report): Promise<void>;

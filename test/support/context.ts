@@ -7,6 +7,7 @@ import { type Config, configSchema } from '../../src/config/schema';
 import type { Command } from '../../src/dispatch/command';
 import { dispatch } from '../../src/dispatch/dispatch';
 import { splitWords } from '../../src/dispatch/words';
+import { History } from '../../src/history/history';
 import { type Cluster, connectClusters } from '../../src/rabbitmq/cluster';
 import type { Report } from '../../src/report/report';
 import { renderTerminal } from '../../src/report/terminal';
@@ -57,6 +58,7 @@ export function testBot(
   return {
     config,
     store,
+    history: new History(store),
     clusters: connectClusters(config),
     directory: {
       isAmong: async ({ userId, teamId }, ids) =>

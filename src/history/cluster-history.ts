@@ -1,0 +1,109 @@
+import { DAY_MS, MINUTE_MS } from '../common/duration';
+import type { Queue, QueueRef } from '../model/queue';
+import { put, remove, type Write } from '../store/store';
+import { fromStored, marks, SHARD_COUNT, type StoredTrack, shardOf, shardPrefix, shards, toStored } from './stored';
+import { advance, LONGEST_SWEEP_GAP_MS, newTrack, type Track } from './track';
+
+/** A queue can be missing from one list, or be deleted and declared again. */
+const KEEP_MISSING_MS = 10 * MINUTE_MS;
+/** What one save may write. A large cluster's shards take turns, and the broker's own history covers the delay. */
+const MOST_BYTES_A_SAVE = 768 * 1024;
+const BYTES_A_QUEUE = 600;
+/** Well within the stored records' retention. */
+const REWRITE_AFTER_MS = DAY_MS;
+
+export interface Remembered extends Track {
+  shard: number;
+  /** Missing from the last sweep. */
+  isGone: boolean;
+  /** The broker's own history has been merged in, since the last gap in our sweeps. */
+  isBackfilled: boolean;
+}
+
+export function trackKey({ vhost, name }: QueueRef): string {
+  return `${vhost.length}:${vhost}${name}`;
+}
+
+/** The tracks of one cluster, and which of them the store has yet to get. */
+export class ClusterHistory {
+  readonly tracks = new Map<string, Remembered>();
+  sweptAt = 0;
+  /** In the order in which they changed, so that each gets its turn. */
+  private readonly unsaved = new Set<number>();
+  private rewrittenAt = 0;
+
+  constructor(private readonly cluster: string) {}
+
+  record(queues: readonly Queue[]): void {
+    const seen = new Set<Remembered>();
+    for (const queue of queues) {
+      const key = trackKey(queue);
+      const track = this.tracks.get(key) ?? this.add(key, newTrack(queue, this.tracks.size), false);
+      if (queue.seenAt - track.queue.seenAt > LONGEST_SWEEP_GAP_MS) track.isBackfilled = false;
+      if (queue === track.queue || advance(track, queue) || track.isGone) this.touch(track);
+      track.isGone = false;
+      seen.add(track);
+      this.sweptAt = Math.max(this.sweptAt, queue.seenAt);
+    }
+    if (seen.size < this.tracks.size) this.noteMissing(seen);
+  }
+
+  touch({ shard }: Remembered): void {
+    this.unsaved.add(shard);
+  }
+
+  /** Takes in a stored shard, but for tracks that we have seen more lately ourselves. */
+  restore(stored: StoredTrack[], trueAt: number): void {
+    for (const item of stored) {
+      const key = trackKey(item.queue);
+      const track = fromStored(item, trueAt, this.tracks.size % 40);
+      if ((this.tracks.get(key)?.queue.seenAt ?? 0) < track.queue.seenAt) this.add(key, track, item.isGone ?? false);
+      this.sweptAt = Math.max(this.sweptAt, track.queue.seenAt);
+    }
+  }
+
+  /** The next writes, and what to call if they are not committed. */
+  takeWrites(): { writes: Write[]; giveBack(): void } {
+    const byShard: Remembered[][] = Array.from({ length: SHARD_COUNT }, () => []);
+    for (const track of this.tracks.values()) byShard[track.shard]?.push(track);
+    if (this.sweptAt - this.rewrittenAt > REWRITE_AFTER_MS) {
+      this.rewrittenAt = this.sweptAt;
+      for (const track of this.tracks.values()) this.touch(track);
+    }
+    const [writes, taken]: [Write[], number[]] = [[], []];
+    let bytes = 0;
+    for (const shard of this.unsaved) {
+      if (bytes > MOST_BYTES_A_SAVE) break;
+      const stored = (byShard[shard] ?? []).map((track) => toStored(track, track.isGone));
+      const key = shardPrefix(this.cluster) + shard;
+      writes.push(stored.length > 0 ? put(shards, key, stored) : remove(shards, key));
+      bytes += stored.reduce((sum, { earlier }) => sum + earlier.length + BYTES_A_QUEUE, 0);
+      taken.push(shard);
+      this.unsaved.delete(shard);
+    }
+    writes.push(put(marks, this.cluster, { sweptAt: this.sweptAt, behind: [...this.unsaved] }));
+    return {
+      writes,
+      giveBack: () => {
+        for (const shard of taken) this.unsaved.add(shard);
+      },
+    };
+  }
+
+  private add(key: string, track: Track, isGone: boolean): Remembered {
+    const remembered = { ...track, shard: shardOf(key), isGone, isBackfilled: false };
+    this.tracks.set(key, remembered);
+    return remembered;
+  }
+
+  private noteMissing(seen: Set<Remembered>): void {
+    for (const [key, track] of this.tracks) {
+      if (seen.has(track)) continue;
+      const { exclusive, autoDelete, seenAt } = track.queue;
+      const isForgotten = exclusive || autoDelete || this.sweptAt - seenAt > KEEP_MISSING_MS;
+      if (isForgotten) this.tracks.delete(key);
+      if (isForgotten || !track.isGone) this.touch(track);
+      track.isGone = true;
+    }
+  }
+}

@@ -1,0 +1,87 @@
+import { SECOND_MS } from '../common/duration';
+import { formatCount, formatDuration, plural } from '../common/format';
+import type { Context } from '../dispatch/command';
+import { queueButton } from '../dispatch/find-queue';
+import type { Queue } from '../model/queue';
+import type { Block, CommandButton, Tone } from '../report/report';
+import type { QueueStatus } from './assess';
+import { toneOf } from './queue-report';
+import type { Survey } from './survey';
+
+const WORST_TONE_FIRST: Tone[] = ['problem', 'unknown', 'warning', 'info', 'ok'];
+
+export function worstTone(tones: Tone[]): Tone {
+  return WORST_TONE_FIRST.find((tone) => tones.includes(tone)) ?? 'info';
+}
+
+/** Late queues by how many times over their limit they are, then those in doubt, then the rest by age and depth. */
+export function worstFirst(statuses: QueueStatus[]): QueueStatus[] {
+  const ranked = statuses.map((status) => {
+    const { age, judgement, queue } = status;
+    const tone = toneOf(status);
+    const rank = tone === 'ok' || tone === 'info' ? WORST_TONE_FIRST.length : WORST_TONE_FIRST.indexOf(tone);
+    const seconds = age.seconds ?? (queue.depth && queue.type !== 'stream' ? 0 : -1);
+    const lateness =
+      rank === WORST_TONE_FIRST.length ? seconds : judgement?.limit ? seconds / judgement.limit : Number.MAX_VALUE;
+    return { status, rank, lateness, depth: queue.depth ?? 0 };
+  });
+  return ranked
+    .sort((a, b) => a.rank - b.rank || b.lateness - a.lateness || b.depth - a.depth)
+    .map(({ status }) => status);
+}
+
+/** Names a queue's vhost and cluster only where the list spans several. */
+export function placeWriter(statuses: QueueStatus[]): (queue: Queue) => string {
+  const differs = (part: 'cluster' | 'vhost'): boolean =>
+    statuses.some(({ queue }) => queue[part] !== statuses[0]?.queue[part]);
+  const parts = (['cluster', 'vhost'] as const).filter(differs);
+  return (queue) => (parts.length > 0 ? ` (${parts.map((part) => queue[part]).join(', ')})` : '');
+}
+
+export function backlogText({ ready, unacked, consumers }: Queue): string {
+  const served = consumers === null ? 'consumers unknown' : plural(consumers, 'consumer');
+  return `${formatCount(ready)} ready, ${formatCount(unacked)} unacked, ${served}`;
+}
+
+/** What each silent broker did, and how old the numbers shown for it are. */
+export function failureBlocks({ listings }: Survey, { now }: Context): Block[] {
+  return listings.flatMap(({ failure, queues }): Block[] => {
+    if (!failure) return [];
+    const seenAt = oldestSighting(queues);
+    const ago = seenAt && formatDuration(Math.round((now() - seenAt) / SECOND_MS));
+    const shown = ago ? ` What follows is its last known state, ${ago} old.` : ' Nothing is known of its queues.';
+    return [{ kind: 'text', tone: 'unknown', text: failure.message + shown }];
+  });
+}
+
+export function oldestSighting(queues: Queue[]): number | undefined {
+  return queues.length > 0
+    ? queues.reduce((oldest, { seenAt }) => Math.min(oldest, seenAt), Number.POSITIVE_INFINITY)
+    : undefined;
+}
+
+export function failureData({ listings }: Survey): Record<string, unknown> {
+  const failure = listings.find((listing) => listing.failure)?.failure;
+  return failure ? { stale: true, error: { code: failure.code, message: failure.message } } : {};
+}
+
+export function unreadNote({ unread }: Survey): Block[] {
+  const text = `To spare the broker, the history of ${plural(unread, 'more queue')} was not read. Ask about fewer queues to see them.`;
+  return unread > 0 ? [{ kind: 'note', text }] : [];
+}
+
+const MOST_QUEUE_BUTTONS = 3;
+
+export function nextSteps(statuses: QueueStatus[]): CommandButton[] {
+  const shown = statuses.slice(0, MOST_QUEUE_BUTTONS);
+  const placeOf = placeWriter(
+    shown.filter(({ queue }) => shown.some((other) => other.queue !== queue && other.queue.name === queue.name)),
+  );
+  return shown.map((status) => {
+    const name = status.queue.name + placeOf(status.queue);
+    const isTroubled = ['problem', 'warning', 'unknown'].includes(toneOf(status));
+    return isTroubled
+      ? queueButton(`Diagnose ${name}`, 'diagnose', status.queue)
+      : queueButton(`Status of ${name}`, 'status', status.queue);
+  });
+}

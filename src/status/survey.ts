@@ -1,0 +1,127 @@
+import { setImmediate as breathe } from 'node:timers/promises';
+import { attempt, BotError, hasCode } from '../common/errors';
+import type { SloRule } from '../config/slos';
+import type { Context } from '../dispatch/command';
+import { isInScope } from '../dispatch/scope';
+import { mergeSamples } from '../history/thinning';
+import { LONGEST_SWEEP_GAP_MS } from '../history/track';
+import { type Queue, queueKey } from '../model/queue';
+import type { Cluster } from '../rabbitmq/cluster';
+import { readRoughRates } from '../rabbitmq/queue-rates';
+import { readSamples } from '../rabbitmq/queue-samples';
+import { listQueues } from '../rabbitmq/queues';
+import { ruleFor } from '../slo/rules';
+import { assessFromHistory, assessQueue, type QueueStatus } from './assess';
+import { recall } from './read-status';
+
+export interface Listing {
+  cluster: Cluster;
+  queues: Queue[];
+  /** Why the broker could not be asked. The queues are then the last known ones, if there are any. */
+  failure?: BotError;
+}
+
+export interface Survey {
+  listings: Listing[];
+  statuses: QueueStatus[];
+  /** Queues that have no history here, and were past the limit for reading the broker's. */
+  unread: number;
+}
+
+/** Which queues most deserve a request for their history. */
+export type Interest = 'backlog' | 'growth' | 'traffic';
+
+/** For each cluster. At the default budget these take under a second. */
+const MOST_HISTORIES_TO_READ = 40;
+const ASSESS_AT_ONCE = 500;
+
+export function isBrokerFault(error: unknown): error is BotError {
+  return hasCode(error, 'broker-unreachable', 'broker-timeout', 'broker-reply', 'broker-credentials', 'too-large');
+}
+
+/** Every queue in scope. It fails only when no cluster answers and nothing is remembered. */
+export async function listEverywhere(context: Context): Promise<{ listings: Listing[]; rules: SloRule[] }> {
+  const recalled = recall(context, context.clusters);
+  const asked = context.clusters.map(async (cluster): Promise<Listing> => {
+    try {
+      return { cluster, queues: await listQueues(cluster, context.vhost) };
+    } catch (failure) {
+      if (!(failure instanceof BotError)) throw failure;
+      await recalled;
+      return {
+        cluster,
+        queues: isBrokerFault(failure) ? lastKnown(context, cluster) : [],
+        failure: clarify(failure, context),
+      };
+    }
+  });
+  const [listings, rules] = await Promise.all([Promise.all(asked), recalled]);
+  const [first] = listings;
+  if (first && listings.every(({ failure, queues }) => failure && queues.length === 0)) throw first.failure;
+  return { listings, rules };
+}
+
+function clarify(failure: BotError, { vhost }: Context): BotError {
+  return failure.code === 'not-found' && vhost !== undefined
+    ? new BotError('not-found', `There is no vhost "${vhost}".`)
+    : failure;
+}
+
+export function lastKnown(context: Context, cluster: Cluster): Queue[] {
+  return context.bot?.history.lastKnown(cluster.name).filter((queue) => isInScope(context, queue)) ?? [];
+}
+
+/** Judges the listed queues by the bot's history, and by the broker's for a bounded number of those that lack one. */
+export async function survey(
+  context: Context,
+  listings: Listing[],
+  rules: SloRule[],
+  interest: Interest = 'backlog',
+): Promise<Survey> {
+  const history = context.bot?.history;
+  const surveyed = listings.map(async ({ cluster, queues, failure }) => {
+    const statuses: QueueStatus[] = [];
+    for (const [index, queue] of queues.entries()) {
+      if (index % ASSESS_AT_ONCE === ASSESS_AT_ONCE - 1) await breathe();
+      const rule = ruleFor(rules, queue, context.now());
+      statuses.push(history ? assessFromHistory(history, queue, rule) : assessQueue(queue, [], rule));
+    }
+    const lacking = failure ? [] : await mostInNeed(cluster, statuses, interest);
+    const reads = lacking.slice(0, MOST_HISTORIES_TO_READ).map(async (status) => {
+      const { queue, rule } = status;
+      const own = history?.samples(queue).filter(({ at }) => at < queue.seenAt) ?? [];
+      Object.assign(status, assessQueue(queue, mergeSamples(own, await readSamples(cluster, queue)), rule));
+    });
+    await Promise.all(reads);
+    return { statuses, unread: Math.max(0, lacking.length - MOST_HISTORIES_TO_READ) };
+  });
+  const all = await Promise.all(surveyed);
+  return {
+    listings,
+    statuses: all.flatMap(({ statuses }) => statuses),
+    unread: all.reduce((sum, { unread }) => sum + unread, 0),
+  };
+}
+
+async function mostInNeed(cluster: Cluster, statuses: QueueStatus[], interest: Interest): Promise<QueueStatus[]> {
+  const isUnwatched = ({ queue, samples }: QueueStatus): boolean =>
+    queue.counters !== null && queue.seenAt - (samples.at(-2)?.at ?? 0) > LONGEST_SWEEP_GAP_MS && samples.length < 3;
+  if (interest === 'backlog') {
+    const isSilent = ({ judgement }: QueueStatus): boolean =>
+      judgement?.basis === 'traffic' && judgement.state === 'unknown';
+    const hasLimit = ({ judgement }: QueueStatus): number =>
+      Number(judgement !== undefined && judgement.basis !== 'nothing');
+    return statuses
+      .filter(
+        (status) =>
+          status.age.needsHistory || isSilent(status) || (statuses.length <= MOST_HISTORIES_TO_READ && !status.flow),
+      )
+      .sort((a, b) => hasLimit(b) - hasLimit(a) || (b.queue.depth ?? 0) - (a.queue.depth ?? 0));
+  }
+  const unwatched = statuses.filter(isUnwatched);
+  if (unwatched.length <= MOST_HISTORIES_TO_READ) return unwatched;
+  const rates = await attempt(readRoughRates(cluster));
+  if (!rates.ok) return unwatched;
+  const weight = ({ queue }: QueueStatus): number => rates.value.get(queueKey(queue))?.[interest] ?? 0;
+  return unwatched.filter((status) => weight(status) > 0).sort((a, b) => weight(b) - weight(a));
+}
