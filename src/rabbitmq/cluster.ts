@@ -11,13 +11,12 @@ export interface Cluster {
   covers(vhost: string): boolean;
 }
 
+export function connectCluster(name: string, settings: ClusterSettings): Cluster {
+  return { name, settings, api: ManagementApi.connect(name, settings), covers: () => true };
+}
+
 export function connectClusters(config: Config): Cluster[] {
-  return Object.entries(config.clusters).map(([name, settings]) => ({
-    name,
-    settings,
-    api: ManagementApi.connect(name, settings),
-    covers: () => true,
-  }));
+  return Object.entries(config.clusters).map(([name, settings]) => connectCluster(name, settings));
 }
 
 /** The queue's page in the management UI. */

@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import { z } from 'zod';
 import { type Collection, type Lease, put, remove } from '../store/store';
 import type { Bot, Service } from './bot';
@@ -6,6 +7,10 @@ import { repeat } from './repeat';
 /** A dead replica's work moves after this long. Several renewals may fail before a live one loses its own. */
 const LEASE_MS = 10_000;
 const RENEW_EVERY_MS = 2000;
+
+const memberSchema = z.object({ host: z.string(), pid: z.number() });
+
+type Member = z.output<typeof memberSchema>;
 
 export interface Leases extends Service {
   /** The lease, while this replica believes that it holds it. Pass it to each commit, where the store decides. */
@@ -17,11 +22,23 @@ export interface Leases extends Service {
 /** Keeps this replica's fair share of the named leases: all of them when it is alone. */
 export function shareOut(bot: Pick<Bot, 'store' | 'replica' | 'log'>, group: string, names: string[]): Leases {
   const { store, replica, log } = bot;
-  const members: Collection<true> = { name: `members-${group}`, schema: z.literal(true), keepForMs: LEASE_MS };
+  const members: Collection<Member> = { name: `members-${group}`, schema: memberSchema, keepForMs: LEASE_MS };
   const holding = new Map<string, { lease: Lease; until: number }>();
 
+  /** After a crash and a restart, nobody should wait for a dead process. Were it alive, its writes would be refused. */
+  async function freeLeasesOfTheDead(): Promise<void> {
+    for (const { key: holder, value } of await store.list(members)) {
+      if (!hasExited(value)) continue;
+      for (const name of names) {
+        const lease = await store.acquire(`${group}:${name}`, holder, LEASE_MS);
+        if (lease) await store.release(lease);
+      }
+      await store.commit([remove(members, holder)]);
+    }
+  }
+
   async function fairShare(): Promise<number> {
-    await store.commit([put(members, replica, true)]);
+    await store.commit([put(members, replica, { host: hostname(), pid: process.pid })]);
     return Math.ceil(names.length / Math.max(1, (await store.list(members)).length));
   }
 
@@ -46,11 +63,11 @@ export function shareOut(bot: Pick<Bot, 'store' | 'replica' | 'log'>, group: str
     }
   }
 
-  let endFirstRound: () => void;
-  const firstRound = new Promise<void>((resolve) => {
-    endFirstRound = resolve;
-  });
-  const renewing = repeat(`Renewing the ${group} leases`, RENEW_EVERY_MS, log, () => renew().finally(endFirstRound));
+  // A store that is down is reported by the rounds that follow.
+  const firstRound = freeLeasesOfTheDead()
+    .then(renew)
+    .catch(() => {});
+  const renewing = repeat(`Renewing the ${group} leases`, RENEW_EVERY_MS, log, () => firstRound.then(renew));
 
   return {
     firstRound,
@@ -64,4 +81,13 @@ export function shareOut(bot: Pick<Bot, 'store' | 'replica' | 'log'>, group: str
       await Promise.allSettled([store.commit([remove(members, replica)]), ...names.map(giveUp)]);
     },
   };
+}
+
+function hasExited({ host, pid }: Member): boolean {
+  try {
+    // Signal 0 only asks whether the process exists.
+    return host === hostname() && !process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === 'ESRCH';
+  }
 }
