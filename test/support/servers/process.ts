@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from 'node:child_process';
+import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
 import { closeSync, mkdtempSync, openSync, readFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import type { Socket } from 'node:net';
@@ -25,14 +25,15 @@ export interface Launch {
   command: string;
   args?: string[];
   env: NodeJS.ProcessEnv;
+  cwd?: string;
   logFile: string;
   isReady(): Promise<boolean>;
 }
 
 /** Starts a server that cannot outlive this process, and waits until it is ready. */
-export async function launch({ command, args = [], env, logFile, isReady }: Launch): Promise<ServerProcess> {
+export async function launch({ command, args = [], env, cwd, logFile, isReady }: Launch): Promise<ServerProcess> {
   const log = openSync(logFile, 'a');
-  const child = tethered(RUN_UNTIL_PIPE_CLOSES, [command, ...args], env, log);
+  const child = tethered(RUN_UNTIL_PIPE_CLOSES, [command, ...args], log, { env, cwd });
   closeSync(log);
   const { pid } = child;
   if (pid === undefined) throw new Error(`Could not run ${command}.`);
@@ -66,7 +67,7 @@ export interface TemporaryFolder {
 /** A new folder that is removed when this process ends, if not before. */
 export function temporaryFolder(label: string): TemporaryFolder {
   const path = mkdtempSync(join(tmpdir(), `rmq-bot-${label}-`));
-  const janitor = tethered(REMOVE_WHEN_PIPE_CLOSES, [path], process.env, 'ignore');
+  const janitor = tethered(REMOVE_WHEN_PIPE_CLOSES, [path], 'ignore');
   return {
     path,
     remove: async () => {
@@ -77,9 +78,9 @@ export function temporaryFolder(label: string): TemporaryFolder {
 }
 
 /** Node closes the pipe when the child exits too, so whatever a server spawned goes with it. */
-function tethered(script: string, args: string[], env: NodeJS.ProcessEnv, output: number | 'ignore'): ChildProcess {
+function tethered(script: string, args: string[], output: number | 'ignore', options: SpawnOptions = {}): ChildProcess {
   const child = spawn('/bin/sh', ['-c', script, 'sh', ...args], {
-    env,
+    ...options,
     detached: true,
     stdio: ['pipe', output, output],
   });

@@ -1,0 +1,78 @@
+import { BotError } from '../common/errors';
+import { plural } from '../common/format';
+import { type Environment, readEnvironment } from '../config/environment';
+import { configPath, loadConfig } from '../config/load';
+import type { Config } from '../config/schema';
+import type { Block, ListItem, Report } from '../report/report';
+import { plainText } from '../report/text';
+import { checkBroker } from '../setup/check-broker';
+import { checkConfig, checkSpelling } from '../setup/check-settings';
+import { checkStore } from '../setup/check-store';
+import { failedWith } from '../setup/checkup';
+import { slackNeeds } from '../setup/slack-needs';
+import { checkSlack } from '../slack/preflight';
+
+interface Section {
+  title: string;
+  items: ListItem[];
+}
+
+/** Checks all that the bot depends on. It changes nothing on a broker, and posts nothing. */
+export async function doctor(argv: string[], variables: NodeJS.ProcessEnv): Promise<Report> {
+  if (argv.length > 0) throw new BotError('bad-input', 'doctor takes no arguments but --json.');
+  const settings: Section = { title: 'Settings', items: [] };
+  let environment: Environment | undefined;
+  let config: Config | undefined;
+  try {
+    settings.items.push(...checkSpelling(variables));
+    environment = readEnvironment(variables);
+    config = loadConfig(environment, variables);
+    settings.items.push(...checkConfig(config, configPath(environment)));
+  } catch (error) {
+    settings.items.push(failedWith(error));
+  }
+  const others = environment ? await checkServices(environment, config) : [];
+  const skipped = environment ? 'the brokers and the channels' : 'the brokers, the store and Slack';
+  return reportOf([settings, ...others], config ? undefined : `Not checked until the settings load: ${skipped}.`);
+}
+
+function checkServices(environment: Environment, config: Config | undefined): Promise<Section[]> {
+  const section = async (title: string, items: Promise<ListItem[]>): Promise<Section> => ({
+    title,
+    items: await items,
+  });
+  const brokers = config
+    ? Object.entries(config.clusters).map(([name, cluster]) =>
+        section(`Broker ${name}`, checkBroker(name, cluster, config)),
+      )
+    : [];
+  return Promise.all([
+    ...brokers,
+    section('Store', checkStore(environment)),
+    section('Slack', checkSlack(environment, slackNeeds(config))),
+  ]);
+}
+
+function reportOf(sections: Section[], note: string | undefined): Report {
+  const checks = sections.flatMap(({ title, items }) =>
+    items.map(({ tone, text, details = [] }) => ({
+      area: title,
+      state: tone,
+      summary: plainText(text),
+      fix: details.map((detail) => plainText(detail)).join('\n') || null,
+    })),
+  );
+  const problems = checks.filter(({ state }) => state === 'problem').length;
+  const warnings = checks.filter(({ state }) => state === 'warning' || state === 'unknown').length;
+  const ready = warnings > 0 ? `The bot can run, with ${plural(warnings, 'warning')}.` : 'The bot is ready to run.';
+  const blocks = sections.flatMap(({ title, items }): Block[] => [
+    { kind: 'heading', text: title },
+    { kind: 'list', items },
+  ]);
+  return {
+    tone: problems > 0 ? 'problem' : warnings > 0 ? 'warning' : 'ok',
+    headline: problems > 0 ? `${plural(problems, 'thing needs', 'things need')} mending.` : ready,
+    blocks: note ? [...blocks, { kind: 'note', text: note }] : blocks,
+    data: { ok: problems === 0, checks },
+  };
+}
