@@ -33,6 +33,11 @@ const SYNTAX_PROBLEMS: Record<string, string> = {
 };
 const NOT_YAML = `this is not valid YAML. Check the indentation, and the space after each colon. ${USE_QUOTES}`;
 
+const PASTING_SLIPS: [RegExp, string][] = [
+  [/^[ -]*(\w+:)?[\u00a0\u2000-\u200b\u3000]/m, 'the line has a no-break space. Use plain ones.'],
+  [/^```/m, 'remove the ``` lines round the config.'],
+];
+
 export type KeyPath = readonly PropertyKey[];
 
 export interface YamlFile {
@@ -54,8 +59,10 @@ export function readYamlFile(path: string): YamlFile {
   const composer = new Composer({ merge: true, uniqueKeys: false, logLevel: 'error' });
   const [document, ...more] = composer.compose(tokensOf(text, lines, refuse), true, text.length);
   if (!document) return { data: null, lineOf: () => undefined };
-  const oddIndent = /^ *[\u00a0\u2000-\u200b\u3000]+\S/m.exec(text);
-  if (oddIndent) throw refuse(oddIndent.index, 'the line is indented with no-break spaces. Use plain ones.');
+  for (const [pattern, problem] of PASTING_SLIPS) {
+    const slip = pattern.exec(text);
+    if (slip) throw refuse(slip.index, problem);
+  }
   const [error] = [...document.errors, ...document.warnings];
   if (error) throw refuse(error.pos[0], SYNTAX_PROBLEMS[error.code] ?? NOT_YAML);
   const second = more.find(({ contents }) => !(isScalar(contents) && contents.value === null));

@@ -127,7 +127,9 @@ describe('a mistake', () => {
     ['slos:\n  - queue: *.dlq', 'line 2: put a value that starts with * in quotes.'],
     ['slos:\n  - queue: “orders*”', 'line 2: slos[0].queue is in curly quotes.'],
     ['slos:\n\t- queue: orders', 'line 2: the line is indented with a tab.'],
-    ['slos:\n\u00a0\u00a0- queue: orders', 'line 2: the line is indented with no-break spaces.'],
+    ['slos:\n\u00a0\u00a0- queue: orders', 'line 2: the line has a no-break space.'],
+    ['slos:\n  - queue:\u00a0orders', 'line 2: the line has a no-break space.'],
+    [`\`\`\`yaml\n${RULE}\`\`\``, 'line 1: remove the ``` lines'],
     ['checks:\n  schedule: often', 'line 2: checks.schedule needs a cron expression'],
     ['clusters:\n  prod:\n    channel: C1', 'line 2: clusters.prod.url is missing.'],
     [
