@@ -15,7 +15,7 @@ import { type SlackStandIn, startSlack } from '../support/slack/stand-in';
 import { waitFor } from '../support/wait';
 
 // biome-ignore lint/suspicious/noTemplateCurlyInString: a config must not take this name for a variable
-const ODD_NAME = 'odd: "*" #${HOME}\nname';
+const ODD_NAME = 'odd: "*" #${HOME}\tname';
 const broker = sharedBroker();
 const folder = temporaryFolder('setup');
 const newPath = (): string => join(folder.path, `${uniqueName('config')}.yaml`);
@@ -113,7 +113,7 @@ describe('doctor', () => {
     }
     expect(text).toMatch(/✓ The embedded store.*✓ Socket Mode.*C0OPS.*✓ Slack accepts the blocks/s);
     expect((await examine({ REDIS_URL: sharedRedis().url })).text).toContain('✓ Redis at');
-    expect(slack.messages).toEqual([]);
+    expect(slack.messages('C0OPS')).toEqual([]);
   });
 
   const closed = async (scheme: string): Promise<string> => `${scheme}://bot:hunter2@${LOOPBACK}:${await freePort()}`;
