@@ -38,6 +38,7 @@ export const queueSchema = z
     online: texts,
     consumers: maybeNumber,
     messages: maybeNumber,
+    message_bytes: maybeNumber,
     messages_persistent: maybeNumber,
     message_stats: statisticsSchema.nullable().catch(null),
     incoming: listOf(z.object({ exchange: z.object({ name: z.string() }) })).catch([]),
@@ -59,6 +60,7 @@ export const queueSchema = z
       node: raw.node,
       consumers: raw.consumers,
       depth: raw.messages,
+      bytes: raw.message_bytes,
       counters: stats && { delivered: stats.deliver, deliveredAutoAck: stats.deliver_no_ack },
       usage: {
         publishedPerSecond: stats?.publish_details.avg_rate ?? null,
@@ -73,7 +75,7 @@ export const queueSchema = z
 const DECLARED_COLUMNS =
   'vhost,name,type,durable,exclusive,auto_delete,arguments,policy,operator_policy,effective_policy_definition,delivery_limit';
 const USAGE_COLUMNS =
-  'node,members,online,consumers,messages,messages_persistent,message_stats.deliver,message_stats.deliver_no_ack,message_stats.publish_details.avg_rate';
+  'node,members,online,consumers,messages,message_bytes,messages_persistent,message_stats.deliver,message_stats.deliver_no_ack,message_stats.publish_details.avg_rate';
 
 export const DECLARATIONS_QUERY = { columns: DECLARED_COLUMNS, disable_stats: true };
 /** With a window, `avg_rate` is the counter's rise across it. */

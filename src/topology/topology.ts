@@ -16,7 +16,7 @@ export type DeclaredQueue = Pick<
 >;
 
 /** A queue from a definitions file has only its declaration. One from a broker also shows how it is used. */
-export interface TopologyQueue extends DeclaredQueue, Partial<Pick<Queue, 'consumers' | 'depth' | 'node'>> {
+export interface TopologyQueue extends DeclaredQueue, Partial<Pick<Queue, 'consumers' | 'depth' | 'bytes' | 'node'>> {
   counters?: Pick<Counters, 'delivered' | 'deliveredAutoAck'> | null;
   usage?: Usage;
 }
