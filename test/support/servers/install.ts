@@ -4,6 +4,8 @@ import { messageOf } from '../../../src/common/errors';
 import { debianLibraries, findOnPath, fromCondaForge, fromDebian } from './packages';
 
 const DEFAULT_RABBITMQ = '4.2';
+const BROWSERS = ['chromium', 'chromium-browser', 'google-chrome'];
+const MAC_CHROME = '/Applications/Google Chrome.app/Contents/MacOS/Google Chrome';
 const SYSTEM_SCRIPTS = '/usr/lib/rabbitmq/bin';
 
 export interface RabbitmqInstall {
@@ -13,7 +15,7 @@ export interface RabbitmqInstall {
   env: NodeJS.ProcessEnv;
 }
 
-export interface RedisInstall {
+export interface Program {
   command: string;
   env: NodeJS.ProcessEnv;
 }
@@ -38,24 +40,50 @@ export function installRabbitmq(version = process.env.RABBITMQ_VERSION || undefi
       ['Debian', async () => debianRabbitmq(await fromDebian('rabbitmq-server'), version)],
     ],
     `RabbitMQ ${wanted}`,
-    'rabbitmq-server (on macOS: brew install rabbitmq)',
+    'Put either micromamba or rabbitmq-server (on macOS: brew install rabbitmq) on PATH',
   );
 }
 
-export function installRedis(): Promise<RedisInstall> {
-  const inFolder = (folder: string, env = {}): RedisInstall => ({ command: join(folder, 'bin/redis-server'), env });
+export function installRedis(): Promise<Program> {
+  const inFolder = (folder: string, env = {}): Program => ({ command: join(folder, 'bin/redis-server'), env });
   return firstThatWorks(
     [
       ['this machine', async () => ({ command: requireOnPath('redis-server'), env: {} })],
       ['conda-forge', async () => inFolder(await fromCondaForge('redis', 'redis-server'))],
-      ['Debian', () => fromDebian('redis-server').then((root) => inFolder(join(root, 'usr'), debianLibraries(root)))],
+      [
+        'Debian',
+        () =>
+          fromDebian('redis-server', 'redis-tools').then((root) => inFolder(join(root, 'usr'), debianLibraries(root))),
+      ],
     ],
     'Redis',
-    'redis-server (on macOS: brew install redis)',
+    'Put either micromamba or redis-server (on macOS: brew install redis) on PATH',
   );
 }
 
-async function firstThatWorks<T>(sources: Sources<T>, what: string, program: string): Promise<T> {
+/** CHROMIUM_PATH names a browser that is somewhere else. */
+export function installChromium(): Promise<Program> {
+  const installed = async (): Promise<Program> => {
+    const command =
+      process.env.CHROMIUM_PATH || [...BROWSERS.map(findOnPath), MAC_CHROME].find((path) => path && existsSync(path));
+    if (!command) throw new Error(`none of ${BROWSERS.join(', ')} is on PATH`);
+    return { command, env: {} };
+  };
+  const unpacked = (root: string): Program => ({
+    command: join(root, 'usr/lib/chromium/chromium'),
+    env: debianLibraries(root),
+  });
+  return firstThatWorks(
+    [
+      ['this machine', installed],
+      ['Debian', () => fromDebian('chromium', 'chromium-common').then(unpacked)],
+    ],
+    'Chromium',
+    'Install Chromium or Chrome, or set CHROMIUM_PATH',
+  );
+}
+
+async function firstThatWorks<T>(sources: Sources<T>, what: string, fix: string): Promise<T> {
   const failures = new Set<string>();
   for (const [name, find] of sources) {
     try {
@@ -64,7 +92,7 @@ async function firstThatWorks<T>(sources: Sources<T>, what: string, program: str
       failures.add(`- ${name}: ${messageOf(error).trim()}`);
     }
   }
-  const advice = `Put either micromamba or ${program} on PATH, and run this again.`;
+  const advice = `${fix}, and run this again.`;
   throw new Error([`${what} is needed, and could not be found or installed.`, ...failures, advice].join('\n'));
 }
 

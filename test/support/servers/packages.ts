@@ -28,7 +28,7 @@ export function fromCondaForge(name: string, spec: string): Promise<string> {
  * Unpacks a Debian package, and what it needs that the system lacks, into the cache. A real install would need root,
  * and would start the server as a system service.
  */
-export function fromDebian(name: string): Promise<string> {
+export function fromDebian(name: string, ...companions: string[]): Promise<string> {
   return cached(`debian-${name}`, async (folder) => {
     if (!findOnPath('apt-get')) throw new Error('apt-get is not on PATH');
     console.error(`Unpacking Debian's ${name} into ${folder}. This happens once.`);
@@ -37,7 +37,15 @@ export function fromDebian(name: string): Promise<string> {
     const ownState = [`Dir::State::Lists=${lists}`, `Dir::Cache=${join(folder, 'apt')}`, 'Debug::NoLocking=true'];
     const options = ['-qq', ...ownState.flatMap((option) => ['-o', option])];
     await run('apt-get', [...options, 'update']);
-    await run('apt-get', [...options, 'install', '--download-only', '--reinstall', '--no-install-recommends', name]);
+    await run('apt-get', [
+      ...options,
+      'install',
+      '--download-only',
+      '--reinstall',
+      '--no-install-recommends',
+      name,
+      ...companions,
+    ]);
     for (const file of readdirSync(archives).filter((entry) => entry.endsWith('.deb'))) {
       await run('dpkg-deb', ['--extract', join(archives, file), folder]);
     }
@@ -49,7 +57,9 @@ export function fromDebian(name: string): Promise<string> {
 export function debianLibraries(folder: string): NodeJS.ProcessEnv {
   const parent = join(folder, 'usr/lib');
   const libraries = existsSync(parent) ? readdirSync(parent).filter((entry) => entry.includes('-linux-')) : [];
-  return { LD_LIBRARY_PATH: libraries.map((entry) => join(parent, entry)).join(delimiter) };
+  // Chromium links to a library that Debian keeps one folder further down.
+  const paths = libraries.flatMap((entry) => [join(parent, entry), join(parent, entry, 'pulseaudio')]);
+  return { LD_LIBRARY_PATH: paths.join(delimiter) };
 }
 
 async function cached(name: string, install: (folder: string) => Promise<void>): Promise<string> {
