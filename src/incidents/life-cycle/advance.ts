@@ -1,0 +1,64 @@
+import { MINUTE_MS, SECOND_MS } from '../../common/duration';
+import { place } from './grouping';
+import { type Incident, isTroubled } from './incident';
+import type { Due, Sight } from './signal';
+import type { Silencer } from './silence';
+import { observe, type Transition } from './transitions';
+
+/** An incident as it now is, and why it changed. With no transitions there is nothing to say. */
+export interface Change {
+  incident: Incident;
+  transitions: Transition[];
+}
+
+export interface SweepInput {
+  cluster: string;
+  sight: Sight;
+  due: Due[];
+  silenced: Silencer;
+}
+
+/** Slack allows a workspace about 50 edits a minute, so the more incidents are open, the less often each is edited. */
+const EDIT_GAP_FOR_EACH_MS = 3 * SECOND_MS;
+const QUICKEST_REFRESH_MS = 14 * SECOND_MS;
+const SLOWEST_REFRESH_MS = 5 * MINUTE_MS;
+
+/** One sweep's effect on a cluster's open and lately closed incidents. Closed ones that stay closed are left out. */
+export function advance(before: Incident[], { cluster, sight, due, silenced }: SweepInput, now: number): Change[] {
+  const changes = new Map(before.map((incident): [string, Change] => [incident.id, { incident, transitions: [] }]));
+  const apply = (transition: Transition): void => {
+    const { incident, reason } = transition;
+    const earlier = changes.get(incident.id)?.transitions ?? [];
+    changes.set(incident.id, { incident, transitions: reason === 'quiet' ? earlier : [...earlier, transition] });
+  };
+  const isSilenced = ({ signal }: Due): boolean => silenced.subject(signal.subject) !== null;
+  for (const transition of place(due, { cluster, incidents: before, isSilenced, now })) apply(transition);
+
+  const live = [...changes.values()].filter(({ incident }) => !incident.closed);
+  for (const { incident } of live)
+    apply(observe({ ...incident, silencedUntil: silenced.incident(incident) }, sight, now));
+  return live.flatMap(({ incident }) => {
+    const change = changes.get(incident.id);
+    return change ? withFirstMessage(change, sight, live.length, now) : [];
+  });
+}
+
+/** Decides whether the first message is edited, and if so gives it this sweep's evidence. */
+function withFirstMessage(change: Change, sight: Sight, openCount: number, now: number): Change {
+  const { incident, transitions } = change;
+  const status = statusOf(incident);
+  const refreshMs = Math.min(Math.max((now - incident.openedAt) / 4, QUICKEST_REFRESH_MS), SLOWEST_REFRESH_MS);
+  const waitMs = Math.max((openCount - 1) * EDIT_GAP_FOR_EACH_MS, status === incident.shown.status ? refreshMs : 0);
+  if (transitions.length === 0 && now - incident.shown.at < waitMs) return change;
+  const details = incident.kind === 'queue' ? sight.signalFor(incident.members[0].subject).details : undefined;
+  const shown = { ...incident, shown: { at: now, status, evidence: details?.evidence() ?? [] } };
+  return {
+    incident: shown,
+    transitions: transitions.length > 0 ? transitions : [{ incident: shown, reason: 'edited' }],
+  };
+}
+
+/** What must not wait for the next routine edit. */
+function statusOf({ members, silencedUntil }: Incident): string {
+  return [members[0].state, members.some(isTroubled), members.length, silencedUntil].join();
+}

@@ -1,0 +1,99 @@
+import { MINUTE_MS } from '../../common/duration';
+import { hasEnded, type Incident, isTroubled, subjectKey } from './incident';
+import type { Due } from './signal';
+import { admit, type Batch, open, type Transition } from './transitions';
+
+/** Trouble that returns within this long reopens its thread. */
+export const REOPEN_WITHIN_MS = 30 * MINUTE_MS;
+/** Each incident costs a post, a diagnosis and edits. Slack takes about one post a second in a channel. */
+export const MOST_SINGLES = 8;
+const STORM_MS = 5 * MINUTE_MS;
+
+interface Placing {
+  cluster: string;
+  incidents: Incident[];
+
+  isSilenced(due: Due): boolean;
+  now: number;
+}
+
+/** Gives each trouble its incident: the one that it is in, the one that it has just left, its cause's, or a new one. */
+export function place(allDue: Due[], { cluster, incidents, isSilenced, now }: Placing): Transition[] {
+  const current = new Map(incidents.map((incident) => [incident.id, incident]));
+  const transitions: Transition[] = [];
+  const keep = (transition: Transition): void => {
+    current.set(transition.incident.id, transition.incident);
+    transitions.push(transition);
+  };
+
+  /** Admits each trouble for which `homeOf` names an incident, and returns the others. */
+  function house(dues: Due[], homeOf: (due: Due) => Incident | undefined): Due[] {
+    const batches = groupBy(dues, (due) => homeOf(due)?.id);
+    for (const [id, batch] of batches) {
+      const home = id === undefined ? undefined : current.get(id);
+      if (home) keep(admit(home, batch, now));
+    }
+    return batches.get(undefined) ?? [];
+  }
+
+  const { active, former } = homes(incidents, now);
+  const keyOf = ({ signal }: Due): string => subjectKey(signal.subject);
+  const unhoused = house(allDue, (due) => active.get(keyOf(due)));
+  const queues = unhoused.filter(({ signal }) => signal.subject.kind === 'queue');
+  const others = unhoused.filter(({ signal }) => signal.subject.kind !== 'queue');
+
+  for (const due of house(others, (due) => former.get(keyOf(due)))) {
+    if (!isSilenced(due)) keep(open(cluster, due.signal.subject.kind, [due], now));
+  }
+  const causes = [...current.values()].filter(({ kind, closed }) => !closed && (kind === 'alarm' || kind === 'node'));
+  const unexplained = house(queues, (due) =>
+    isSilenced(due) ? undefined : causes.find((cause) => explains(cause, due, queues.length)),
+  );
+  const fresh = house(unexplained, (due) => former.get(keyOf(due))).filter((due) => !isSilenced(due));
+
+  for (const [channel, batch] of groupBy(fresh, ({ signal }) => signal.terms.channel)) {
+    const recent = [...current.values()].filter((one) => one.channel === channel && now - one.lastJoinAt < STORM_MS);
+    const digest = recent.find(({ kind, closed }) => kind === 'digest' && !closed);
+    const room = MOST_SINGLES - recent.filter(({ kind }) => kind === 'queue').length;
+    if (digest) keep(admit(digest, batch, now));
+    else if (batch.length > room && batch.length > 1) keep(open(cluster, 'digest', batch, now));
+    else for (const due of batch) keep(open(cluster, room > 0 ? 'queue' : 'digest', [due], now));
+  }
+  return transitions;
+}
+
+/** By subject key: the incident that it is in now, and the one that it left a short while ago. */
+function homes(incidents: Incident[], now: number): Record<'active' | 'former', Map<string, Incident>> {
+  const active = new Map<string, Incident>();
+  const former = new Map<string, Incident>();
+  for (const incident of incidents.toSorted((a, b) => a.openedAt - b.openedAt)) {
+    for (const [index, member] of incident.members.entries()) {
+      const leftAt = incident.closed?.at ?? member.wellSince ?? Number.NEGATIVE_INFINITY;
+      // A queue that is late again after its alarm is over has a cause of its own.
+      const mayReturn = incident.kind === 'digest' || index === 0;
+      if (!hasEnded(member)) active.set(subjectKey(member.subject), incident);
+      else if (mayReturn && now - leftAt < REOPEN_WITHIN_MS) former.set(subjectKey(member.subject), incident);
+    }
+  }
+  return { active, former };
+}
+
+function explains({ members: [cause] }: Incident, { signal, since }: Due, lateTogether: number): boolean {
+  if (!isTroubled(cause) && since > (cause.wellSince ?? Number.NEGATIVE_INFINITY)) return false;
+  // An alarm on any node blocks publishing connections on all of them.
+  if (cause.subject.kind !== 'node') return true;
+  // A dead node also takes the consumers that were connected to it, wherever their queues live.
+  if (lateTogether > MOST_SINGLES) return true;
+  return signal.node === cause.subject.name || signal.isUnavailable === true || signal.condition === 'gone';
+}
+
+function groupBy<Key>(dues: Due[], keyOf: (due: Due) => Key): Map<Key, Batch> {
+  const batches = new Map<Key, Batch>();
+  for (const due of dues) {
+    const key = keyOf(due);
+    const batch = batches.get(key);
+    if (batch) batch.push(due);
+    else batches.set(key, [due]);
+  }
+  return batches;
+}

@@ -1,0 +1,125 @@
+import { z } from 'zod';
+import { type QueueRef, queueKey } from '../../model/queue';
+import type { Block, Button, Text } from '../../report/report';
+
+const subjectSchema = z.discriminatedUnion('kind', [
+  z.object({ kind: z.literal('queue'), vhost: z.string(), name: z.string() }),
+  z.object({ kind: z.literal('node'), name: z.string() }),
+  z.object({ kind: z.literal('alarm') }),
+  z.object({ kind: z.literal('broker') }),
+]);
+
+/** One thing in a cluster that can be wrong. */
+export type Subject = z.output<typeof subjectSchema>;
+
+/** What became of the messages that left a queue while it was late. */
+const workSchema = z.object({ done: z.number(), rejected: z.number(), discarded: z.number() });
+
+export type Work = z.output<typeof workSchema>;
+
+const memberSchema = z.object({
+  subject: subjectSchema,
+  /** The last two are final, unless the trouble comes back. */
+  state: z.enum(['breach', 'warning', 'gone', 'unknown', 'discarding', 'recovering', 'recovered', 'unwatched']),
+  summary: z.string(),
+  channel: z.string().nullable(),
+  /** When the trouble began, which is before the incident opened. */
+  since: z.number(),
+  wellSince: z.number().nullable(),
+  age: z.number().nullable(),
+  peakAge: z.number().nullable(),
+  work: workSchema.optional(),
+  /** It joined after the incident opened, and the thread has not been told. */
+  isNew: z.boolean().optional(),
+});
+
+export type Member = z.output<typeof memberSchema>;
+
+const causeSchema = z.object({ id: z.string(), summary: z.string(), action: z.custom<Button>().optional() });
+
+export type Cause = z.output<typeof causeSchema>;
+
+export const incidentSchema = z.object({
+  id: z.string(),
+  cluster: z.string(),
+  /** Its first member's kind, or `digest` for queues that have only their timing in common. */
+  kind: z.enum(['queue', 'alarm', 'node', 'broker', 'digest']),
+  severity: z.enum(['warning', 'breach']),
+  /** Null when the config names nowhere to post. */
+  channel: z.string().nullable(),
+  mention: z.array(z.string()),
+  links: z.array(z.object({ label: z.string(), url: z.string() })),
+  remindEvery: z.number(),
+  members: z.tuple([memberSchema], memberSchema),
+  openedAt: z.number(),
+  lastJoinAt: z.number(),
+  reopenings: z.number(),
+  acknowledged: z.object({ userId: z.string(), at: z.number() }).nullable(),
+  silencedUntil: z.number().nullable(),
+  /** Only `recovered` is called resolved. */
+  closed: z
+    .object({ at: z.number(), outcome: z.enum(['recovered', 'unwatched', 'by-hand']), userId: z.string().optional() })
+    .nullable(),
+  cause: causeSchema.nullable(),
+  diagnosis: z
+    .object({
+      at: z.number(),
+      subject: subjectSchema,
+      failed: z.boolean(),
+      /** A different verdict, seen once. It becomes the cause if the next diagnosis agrees. */
+      candidate: z.string().nullable(),
+    })
+    .nullable(),
+  /** What the thread has been told, so that nothing is said twice. */
+  told: z.object({ at: z.number(), age: z.number().nullable(), topics: z.array(z.string()) }),
+  /** The first message as it was last edited. */
+  shown: z.object({ at: z.number(), status: z.string(), evidence: z.array(z.custom<Block>()) }),
+  timeline: z.array(z.object({ at: z.number(), text: z.custom<Text>() })),
+});
+
+export type Incident = z.output<typeof incidentSchema>;
+
+export function subjectKey(subject: Subject): string {
+  if (subject.kind === 'queue') return queueKey({ cluster: '', vhost: subject.vhost, name: subject.name });
+  return subject.kind === 'node' ? `node ${subject.name}` : subject.kind;
+}
+
+export function queueOf(cluster: string, subject: Subject): QueueRef | undefined {
+  return subject.kind === 'queue' ? { cluster, vhost: subject.vhost, name: subject.name } : undefined;
+}
+
+export function hasEnded({ state }: Member): boolean {
+  return state === 'recovered' || state === 'unwatched';
+}
+
+export function isTroubled(member: Member): boolean {
+  return !hasEnded(member) && member.state !== 'recovering';
+}
+
+export function queueMembers({ members }: Incident): Member[] {
+  return members.filter(({ subject }) => subject.kind === 'queue');
+}
+
+const WORST_FIRST = memberSchema.shape.state.options;
+
+export function worstFirst(members: Member[]): Member[] {
+  return members.toSorted(
+    (a, b) =>
+      WORST_FIRST.indexOf(a.state) - WORST_FIRST.indexOf(b.state) ||
+      ((hasEnded(b) ? b.peakAge : b.age) ?? 0) - ((hasEnded(a) ? a.peakAge : a.age) ?? 0),
+  );
+}
+
+export function highest(values: (number | null)[]): number | null {
+  return values.reduce((most, value) => (value !== null && (most === null || value > most) ? value : most), null);
+}
+
+export function startedAt({ members }: Incident): number {
+  return members.reduce((earliest, { since }) => Math.min(earliest, since), Number.POSITIVE_INFINITY);
+}
+
+/** When the last member turned well, which is `resolveAfter` before the incident closed. */
+export function endedAt({ members, closed }: Incident): number | null {
+  if (closed?.outcome !== 'recovered') return closed?.at ?? null;
+  return highest(members.map(({ wellSince }) => wellSince)) ?? closed.at;
+}

@@ -1,0 +1,43 @@
+import { DAY_MS, SECOND_MS } from '../../common/duration';
+import { hasEnded, highest, type Member } from './incident';
+import { JITTER_MS } from './onsets';
+import type { Due, Signal } from './signal';
+
+/** A queue that stays away this long was removed on purpose. Its incident is closed, and not called resolved. */
+const GONE_FOR_GOOD_MS = DAY_MS;
+const LONGEST_FLAPPING_HOLD = 15 * 60;
+
+/** `earlier` is the same subject as the incident knew it before it recovered. */
+export function newMember({ signal, severity, since }: Due, earlier?: Member): Member {
+  const { subject, summary, terms, age = null } = signal;
+  return {
+    subject,
+    state: signal.condition === 'gone' ? 'gone' : severity,
+    summary,
+    channel: terms.channel,
+    since: earlier?.since ?? since,
+    wellSince: null,
+    age,
+    peakAge: highest([age, earlier?.peakAge ?? null]),
+  };
+}
+
+export function stepMember(member: Member, signal: Signal, reopenings: number, now: number): Member {
+  if (hasEnded(member)) return member;
+  const { condition, summary, age = null, details } = signal;
+  const seen = { ...member, summary, age, wellSince: null };
+  if (condition === 'gone' && now - member.since >= GONE_FOR_GOOD_MS) return { ...seen, state: 'unwatched' };
+  if (condition !== 'well') return { ...seen, state: condition, peakAge: highest([member.peakAge, age]) };
+  if (details?.isDiscarding()) return { ...seen, state: 'discarding' };
+  const wellSince = member.wellSince ?? now;
+  if (now + JITTER_MS - wellSince < hold(signal.terms.resolveAfter, reopenings) * SECOND_MS) {
+    return { ...seen, state: 'recovering', wellSince };
+  }
+  return { ...seen, state: 'recovered', wellSince, work: details?.workSince(member.since) };
+}
+
+/** From its second return a queue must stay well for twice as long each time, so that flapping goes quiet. */
+function hold(resolveAfter: number, reopenings: number): number {
+  const doubled = Math.max(resolveAfter, 1) * 2 ** Math.min(reopenings - 1, 10);
+  return reopenings < 2 ? resolveAfter : Math.max(resolveAfter, Math.min(doubled, LONGEST_FLAPPING_HOLD));
+}

@@ -1,0 +1,45 @@
+import type { Block } from '../../report/report';
+import type { Incident, Subject, Work } from './incident';
+
+/** How trouble is to be handled: from a queue's rule, or from its cluster. */
+export interface Terms extends Pick<Incident, 'channel' | 'mention' | 'links' | 'remindEvery'> {
+  for: number;
+  resolveAfter: number;
+  shadow: boolean;
+}
+
+/** What one sweep saw of one subject. */
+export interface Signal {
+  subject: Subject;
+  /** `unwatched`: no rule applies to it any more. */
+  condition: 'breach' | 'warning' | 'gone' | 'unknown' | 'well' | 'unwatched';
+  /** For a queue it follows the name: "is late: …". For anything else it is a whole sentence, less the stop. */
+  summary: string;
+  terms: Terms;
+  age?: number | null;
+  /** How long the trouble has lasted at the least, where this one reading shows it. */
+  lastedFor?: number;
+  /** The node that the queue lives on. */
+  node?: string | null;
+  isUnavailable?: boolean;
+  /** These cost more, so they are worked out only for the queues of an incident. */
+  details?: {
+    isDiscarding(): boolean;
+    workSince(at: number): Work | undefined;
+    evidence(): Block[];
+  };
+}
+
+/** What one sweep saw of a cluster. */
+export interface Sight {
+  /** Every breach, warning and disappearance, by subject key. */
+  troubles: Map<string, Signal>;
+  signalFor(subject: Subject): Signal;
+}
+
+/** Trouble that has lasted for as long as its terms ask. */
+export interface Due {
+  signal: Signal;
+  severity: Incident['severity'];
+  since: number;
+}

@@ -1,0 +1,229 @@
+import { createHash } from 'node:crypto';
+import { MINUTE_MS, SECOND_MS } from '../../common/duration';
+import { plural } from '../../common/format';
+import type { Text } from '../../report/report';
+import {
+  type Cause,
+  hasEnded,
+  highest,
+  type Incident,
+  isTroubled,
+  type Member,
+  type Subject,
+  subjectKey,
+} from './incident';
+import { newMember, stepMember } from './members';
+import type { Due, Sight } from './signal';
+
+/** Why an incident changed, which decides what is said. */
+export type Reason =
+  | 'opened'
+  | 'reopened'
+  | 'escalated'
+  | 'joined'
+  | 'discarding'
+  | 'lost'
+  | 'much-later'
+  | 'reminder'
+  | 'diagnosed'
+  | 'diagnosis-failed'
+  | 'new-cause'
+  | 'acknowledged'
+  | 'resolved'
+  | 'closed'
+  /** Only the first message changes. */
+  | 'edited'
+  | 'quiet';
+
+export interface Transition {
+  incident: Incident;
+  reason: Reason;
+  /** The members that the reason is about, where it is not about all of them. */
+  members?: Member[];
+}
+
+export type Batch = [Due, ...Due[]];
+
+const TIMELINE_HEAD = 5;
+const TIMELINE_TAIL = 15;
+const LEAST_BETWEEN_JOIN_NOTICES_MS = MINUTE_MS;
+/** An incident escalates each time its age grows by this factor, but no more often than every ten minutes. */
+const MUCH_LATER = 4;
+const LEAST_BETWEEN_ESCALATIONS_MS = 10 * MINUTE_MS;
+
+export function open(cluster: string, kind: Incident['kind'], batch: Batch, now: number): Transition {
+  const [first, ...others] = batch;
+  const { channel, links, remindEvery } = first.signal.terms;
+  const name = JSON.stringify([cluster, subjectKey(first.signal.subject), now]);
+  const incident: Incident = {
+    id: createHash('sha256').update(name).digest('hex').slice(0, 10),
+    cluster,
+    kind,
+    severity: severityOf(batch),
+    channel,
+    mention: mentionsOf(batch),
+    links: kind === 'digest' ? [] : links,
+    remindEvery,
+    members: [newMember(first), ...others.map((due) => newMember(due))],
+    openedAt: now,
+    lastJoinAt: now,
+    reopenings: 0,
+    acknowledged: null,
+    silencedUntil: null,
+    closed: null,
+    cause: null,
+    diagnosis: null,
+    told: { at: now, age: highest(batch.map(({ signal }) => signal.age ?? null)), topics: [] },
+    shown: { at: now, status: '', evidence: [] },
+    timeline: [],
+  };
+  const opening = incident.severity === 'warning' ? 'Opened as a warning' : 'Opened';
+  return { incident: noted(incident, opening, now), reason: 'opened' };
+}
+
+/** Trouble that belongs to this incident: new to it, back again, or now a breach where it was a warning. */
+export function admit(before: Incident, batch: Batch, now: number): Transition {
+  const known = new Map(before.members.map((member) => [subjectKey(member.subject), member]));
+  let joined = 0;
+  for (const due of batch) {
+    const key = subjectKey(due.signal.subject);
+    const earlier = known.get(key);
+    if (earlier && !hasEnded(earlier)) continue;
+    known.set(key, { ...newMember(due, earlier), isNew: !earlier && !before.closed });
+    if (!earlier) joined += 1;
+  }
+  const [lead = before.members[0], ...others] = known.values();
+  const incident: Incident = {
+    ...before,
+    members: [lead, ...others],
+    mention: [...new Set([...before.mention, ...mentionsOf(batch)])],
+    lastJoinAt: joined > 0 ? now : before.lastJoinAt,
+  };
+  const severity = severityOf(batch);
+  if (before.closed) {
+    const again = { closed: null, acknowledged: null, cause: null, diagnosis: null, reopenings: before.reopenings + 1 };
+    return { incident: told({ ...incident, ...again, severity }, 'Came back', now), reason: 'reopened' };
+  }
+  if (before.severity === 'warning' && severity === 'breach') {
+    return { incident: told({ ...incident, severity }, 'Became a breach', now), reason: 'escalated' };
+  }
+  return { incident, reason: 'quiet' };
+}
+
+/** What a sweep saw of the incident's members. */
+export function observe(before: Incident, sight: Sight, now: number): Transition {
+  if (before.closed) return { incident: before, reason: 'quiet' };
+  const step = (member: Member): Member =>
+    hasEnded(member) ? member : stepMember(member, sight.signalFor(member.subject), before.reopenings, now);
+  const [lead, ...others] = before.members;
+  const incident: Incident = { ...before, members: [step(lead), ...others.map(step)] };
+  if (incident.members.every(hasEnded)) return finish(incident, now);
+  return (incident.silencedUntil === null && news(incident, now)) || { incident, reason: 'quiet' };
+}
+
+function finish(incident: Incident, now: number): Transition {
+  if (incident.members.every(({ state }) => state === 'recovered')) {
+    const closed = { at: now, outcome: 'recovered' } as const;
+    return { incident: noted({ ...incident, closed }, 'Resolved', now), reason: 'resolved' };
+  }
+  const closed = { at: now, outcome: 'unwatched' } as const;
+  return { incident: noted({ ...incident, closed }, 'Closed: no longer watched', now), reason: 'closed' };
+}
+
+/** The one thing, if any, that the thread should hear. Whatever else is news waits for the next sweep. */
+function news(incident: Incident, now: number): Transition | undefined {
+  const { members, told: last } = incident;
+  const quietMs = now - last.at;
+  const newcomers = members.filter(({ isNew }) => isNew);
+  if (newcomers.length > 0 && quietMs >= LEAST_BETWEEN_JOIN_NOTICES_MS) {
+    const [lead, ...others] = members;
+    const announced: Incident = { ...incident, members: [lead, ...others.map(({ isNew, ...member }) => member)] };
+    const text = `${plural(newcomers.length, 'more queue')} joined`;
+    return { incident: told(announced, text, now), reason: 'joined', members: newcomers };
+  }
+  const discarding = members.filter(({ state }) => state === 'discarding');
+  if (discarding.length > 0 && !last.topics.includes('discarding')) {
+    const next = told(incident, 'Messages leave without being done', now, 'discarding');
+    return { incident: next, reason: 'discarding', members: discarding };
+  }
+  // One that was gone from the start has no peak age, and the first message has said so already.
+  const lost = members.filter(({ state, peakAge }) => state === 'gone' && peakAge !== null);
+  if (lost.length > 0 && !last.topics.includes('lost')) {
+    return { incident: told(incident, 'A late queue disappeared', now, 'lost'), reason: 'lost', members: lost };
+  }
+  if (incident.severity === 'warning' || !members.some(isTroubled)) return undefined;
+  const age = highest(members.filter(isTroubled).map((member) => member.age));
+  if (age && last.age && age >= last.age * MUCH_LATER && quietMs >= LEAST_BETWEEN_ESCALATIONS_MS) {
+    const next = told({ ...incident, told: { ...last, age } }, 'Escalated: much later than before', now);
+    return { incident: next, reason: 'much-later' };
+  }
+  if (!incident.acknowledged && incident.remindEvery > 0 && quietMs >= incident.remindEvery * SECOND_MS) {
+    return { incident: { ...incident, told: { ...last, at: now } }, reason: 'reminder' };
+  }
+  return undefined;
+}
+
+/** `verdict` is null when the eight steps found no cause, and `failed` when they could not be run. */
+export function diagnosed(
+  before: Incident,
+  { subject, verdict }: { subject: Subject; verdict: Cause | null | 'failed' },
+  now: number,
+): Transition {
+  const last = before.diagnosis;
+  const record = { at: now, subject, failed: false, candidate: null };
+  if (before.closed) return { incident: before, reason: 'quiet' };
+  if (verdict === 'failed') {
+    const incident = { ...before, diagnosis: { ...record, failed: last?.failed ?? true } };
+    return { incident, reason: last || before.reopenings > 0 ? 'quiet' : 'diagnosis-failed' };
+  }
+  const incident: Incident = { ...before, diagnosis: record };
+  const isFirst = before.reopenings === 0 && (last === null || last.failed);
+  if (!verdict) return { incident, reason: isFirst ? 'diagnosed' : 'quiet' };
+  if (verdict.id === before.cause?.id) return { incident: { ...incident, cause: verdict }, reason: 'quiet' };
+  // Two causes near a threshold can take turns, so it takes two diagnoses in a row to replace one.
+  if (before.cause && last?.candidate !== verdict.id) {
+    return { incident: { ...incident, diagnosis: { ...record, candidate: verdict.id } }, reason: 'quiet' };
+  }
+  const explained = { ...incident, cause: verdict };
+  if (before.told.topics.includes(verdict.id)) return { incident: explained, reason: 'edited' };
+  const next = told(explained, `Cause: ${verdict.summary}`, now, verdict.id);
+  return { incident: next, reason: isFirst ? 'diagnosed' : 'new-cause' };
+}
+
+export function acknowledge(before: Incident, userId: string, now: number): Transition {
+  if (before.closed || before.acknowledged) return { incident: before, reason: 'quiet' };
+  const incident = { ...before, acknowledged: { userId, at: now } };
+  return { incident: noted(incident, ['Acknowledged by ', { mention: userId }], now), reason: 'acknowledged' };
+}
+
+/** Gives up on the queues that have disappeared. The incident closes if nothing else in it is still wrong. */
+export function dismissGone(before: Incident, userId: string, now: number): Transition {
+  if (before.closed || !before.members.some(({ state }) => state === 'gone'))
+    return { incident: before, reason: 'quiet' };
+  const dismiss = (member: Member): Member => (member.state === 'gone' ? { ...member, state: 'unwatched' } : member);
+  const [lead, ...others] = before.members;
+  const dismissed: Incident = { ...before, members: [dismiss(lead), ...others.map(dismiss)] };
+  const incident = noted(dismissed, [{ mention: userId }, ' marked what is gone as removed on purpose'], now);
+  if (!incident.members.every(hasEnded)) return { incident, reason: 'edited' };
+  return { incident: { ...incident, closed: { at: now, outcome: 'by-hand', userId } }, reason: 'closed' };
+}
+
+/** Adds to the timeline, which keeps its start and its latest entries. */
+export function noted(incident: Incident, text: Text, at: number): Incident {
+  const { timeline } = incident;
+  const kept = [...timeline.slice(0, TIMELINE_HEAD), ...timeline.slice(TIMELINE_HEAD).slice(1 - TIMELINE_TAIL)];
+  return { ...incident, timeline: [...kept, { at, text }] };
+}
+
+function told(incident: Incident, text: Text, now: number, topic?: string): Incident {
+  const topics = topic ? [...incident.told.topics, topic] : incident.told.topics;
+  return noted({ ...incident, told: { ...incident.told, at: now, topics } }, text, now);
+}
+
+function severityOf(batch: Batch): Incident['severity'] {
+  return batch.some(({ severity }) => severity === 'breach') ? 'breach' : 'warning';
+}
+
+function mentionsOf(batch: Batch): string[] {
+  return [...new Set(batch.flatMap(({ signal }) => signal.terms.mention))];
+}

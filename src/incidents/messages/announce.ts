@@ -1,0 +1,42 @@
+import type { OutgoingMessage } from '../../store/outbox';
+import type { Change } from '../life-cycle/advance';
+import { type Incident, queueOf } from '../life-cycle/incident';
+import { firstMessage } from './first-message';
+import { type ThreadReply, threadReply } from './thread';
+import { isSingle } from './wording';
+
+/** All that Slack is to be told about a change: the first message or its edit, then any replies in its thread. */
+export function announce({ incident, transitions }: Change, now: number): OutgoingMessage[] {
+  if (transitions.length === 0) return [];
+  const urgent = transitions.some(({ reason }) =>
+    ['opened', 'reopened', 'escalated', 'resolved', 'closed', 'acknowledged'].includes(reason),
+  );
+  const channels = new Set([incident.channel, ...incident.members.map(({ channel }) => channel)]);
+  const firsts = [...channels].flatMap((channel): OutgoingMessage[] => {
+    if (channel === null) return [];
+    const key = channel === incident.channel ? messageKey(incident) : `${messageKey(incident)}:in:${channel}`;
+    return [{ key, channel, report: firstMessage(incident, channel), urgent, about: aboutOf(incident) }];
+  });
+  const replies = transitions.flatMap((transition) => {
+    const reply = threadReply(transition, incident, now);
+    return reply ? inThread(incident, `${transition.reason}:${now}`, reply) : [];
+  });
+  return [...firsts, ...replies];
+}
+
+/** Empty when the incident has nowhere to post. `name` tells this reply from the thread's others. */
+export function inThread(incident: Incident, name: string, reply: ThreadReply): OutgoingMessage[] {
+  const { channel } = incident;
+  if (channel === null) return [];
+  const key = messageKey(incident);
+  return [{ ...reply, key: `${key}:${name}`, channel, thread: { key }, about: aboutOf(incident) }];
+}
+
+function messageKey({ id }: Incident): string {
+  return `incident:${id}`;
+}
+
+function aboutOf(incident: Incident): OutgoingMessage['about'] {
+  const subject = isSingle(incident) ? incident.members[0].subject : incident.diagnosis?.subject;
+  return subject && queueOf(incident.cluster, subject);
+}

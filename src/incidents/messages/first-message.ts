@@ -1,0 +1,106 @@
+import { formatDuration, plural } from '../../common/format';
+import { queueButton } from '../../dispatch/find-queue';
+import { writeArgs } from '../../dispatch/words';
+import type { Block, Button, CommandButton, Report, Span } from '../../report/report';
+import {
+  highest,
+  type Incident,
+  isTroubled,
+  queueMembers,
+  queueOf,
+  startedAt,
+  worstFirst,
+} from '../life-cycle/incident';
+import { headline, isSingle, memberList, mentions, toneOf } from './wording';
+
+const SILENCE_FOR = '1h';
+
+const ADVICE: Partial<Record<Incident['kind'], string>> = {
+  alarm:
+    'Publishers on every node are blocked until it clears. Drain or free what holds the resource; restarting publishers will not help.',
+  node: 'Classic queues on it cannot be used, and quorum queues have one member fewer. Restart no other node until it is back.',
+  broker:
+    'No SLO on this cluster is being checked, and its open incidents stay open. The broker itself may be fine: check the network and the credentials too.',
+  digest:
+    'Too many to give each its own message, and no alarm or dead node explains them. Look for what their consumers share: a deploy, a database, a credential.',
+};
+
+/** The incident's one message. A channel other than its own gets a copy that lists only that channel's queues. */
+export function firstMessage(incident: Incident, channel: string): Report {
+  const { closed, kind, members, shown } = incident;
+  const advice =
+    !closed && (kind === 'digest' ? !isSingle(incident) : isTroubled(members[0])) ? ADVICE[kind] : undefined;
+  return {
+    tone: toneOf(incident),
+    headline: [...headline(incident), ...(closed ? [] : mentions(incident))],
+    blocks: [
+      ...causeBlocks(incident),
+      ...(advice ? [{ kind: 'text' as const, text: advice }] : []),
+      ...(isSingle(incident) ? shown.evidence : queueBlocks(incident, channel)),
+      { kind: 'note', text: smallPrint(incident) },
+    ],
+    buttons: buttons(incident, channel),
+    asOf: shown.at,
+  };
+}
+
+function causeBlocks(incident: Incident): Block[] {
+  const { cause, diagnosis } = incident;
+  if (!cause) return [];
+  const of = !isSingle(incident) && diagnosis?.subject.kind === 'queue' ? diagnosis.subject.name : undefined;
+  const label: Span[] = of === undefined ? [{ strong: 'Cause:' }] : [{ strong: 'Cause' }, ' for ', { code: of }, ':'];
+  return [{ kind: 'text', text: [...label, ` ${cause.summary}`] }];
+}
+
+function queueBlocks(incident: Incident, channel: string): Block[] {
+  const queues = queueMembers(incident);
+  const here = queues.filter((member) => (member.channel ?? incident.channel) === channel);
+  const elsewhere = queues.length - here.length;
+  const note = `${plural(elsewhere, 'queue')} of this incident ${elsewhere === 1 ? 'is' : 'are'} listed in other channels.`;
+  return [...memberList(here), ...(elsewhere > 0 ? [{ kind: 'note' as const, text: note }] : [])];
+}
+
+function smallPrint(incident: Incident): Span[] {
+  const { cluster, members, acknowledged, silencedUntil, reopenings, closed } = incident;
+  const { subject } = members[0];
+  const peakAge = highest(members.map((member) => member.peakAge));
+  const parts: (Span[] | false | null)[] = [
+    [isSingle(incident) && subject.kind === 'queue' ? `${cluster}, vhost ${subject.vhost}` : cluster],
+    ['since ', { time: startedAt(incident) }],
+    closed && peakAge !== null && [`peak age ${formatDuration(Math.round(peakAge))}`],
+    reopenings > 0 && [`came back ${reopenings === 1 ? 'once' : `${reopenings} times`}`],
+    acknowledged && ['acknowledged by ', { mention: acknowledged.userId }],
+    !closed && silencedUntil !== null && ['silenced until ', { time: silencedUntil }],
+    ...incident.links.map(({ label, url }) => [{ link: url, label }]),
+  ];
+  return parts.filter((part) => Array.isArray(part)).flatMap((part, index) => (index > 0 ? [' · ', ...part] : part));
+}
+
+function buttons(incident: Incident, channel: string): Button[] {
+  const { cluster, kind, members, closed, cause, silencedUntil } = incident;
+  const [worst] = worstFirst(queueMembers(incident).filter((member) => (member.channel ?? channel) === channel));
+  const queue = worst && !['gone', 'unwatched'].includes(worst.state) ? queueOf(cluster, worst.subject) : undefined;
+  const overview = { label: 'Status', verb: 'status', args: writeArgs([], { cluster }) };
+  if (closed) return [queue && isSingle(incident) ? queueButton('Status', 'status', queue) : overview];
+  const offered: (Button | false | undefined)[] = [
+    !incident.acknowledged && acknowledgeButton(incident),
+    silencedUntil === null && incidentButton(`Silence ${SILENCE_FOR}`, 'silence', incident, { duration: SILENCE_FOR }),
+    queue && queueButton(isSingle(incident) ? 'Diagnose again' : 'Diagnose the worst', 'diagnose', queue),
+    isSingle(incident) && cause?.action,
+    members.some(({ state }) => state === 'gone') && {
+      ...incidentButton('Removed on purpose', 'dismiss', incident),
+      confirm: 'Stop waiting for what has disappeared to come back?',
+    },
+    (kind === 'alarm' || kind === 'node') && { label: 'Cluster', verb: 'cluster', args: overview.args },
+    (kind === 'digest' || kind === 'broker') && overview,
+  ];
+  return offered.filter((button) => typeof button === 'object');
+}
+
+export function acknowledgeButton(incident: Incident): CommandButton {
+  return { ...incidentButton('Acknowledge', 'ack', incident), style: 'primary' };
+}
+
+function incidentButton(label: string, verb: string, { id, cluster }: Incident, options = {}): CommandButton {
+  return { label, verb, args: writeArgs([], { incident: id, ...options, cluster }) };
+}

@@ -1,0 +1,59 @@
+import { formatCount, plural } from '../../common/format';
+import type { Block, Report, Span } from '../../report/report';
+import { plainText } from '../../report/text';
+import { type Incident, startedAt } from '../life-cycle/incident';
+import { acknowledgeButton } from './first-message';
+import { headline, lasted, toneOf } from './wording';
+
+const MOST_LISTED = 15;
+
+/** Breaches that nobody has taken come first. */
+export function incidentList(incidents: Incident[], now: number): Report {
+  const rank = ({ severity, acknowledged }: Incident): number => (severity === 'warning' ? 2 : acknowledged ? 1 : 0);
+  const ordered = incidents.toSorted((a, b) => rank(a) - rank(b) || a.openedAt - b.openedAt);
+  const untaken = ordered.filter(({ acknowledged }) => !acknowledged).length;
+  const blocks = ordered.slice(0, MOST_LISTED).map(
+    (incident): Block => ({
+      kind: 'text',
+      tone: toneOf(incident),
+      text: [...headline(incident), ...details(incident, now)],
+      button: incident.acknowledged ? undefined : acknowledgeButton(incident),
+    }),
+  );
+  if (ordered.length > MOST_LISTED)
+    blocks.push({ kind: 'note', text: `And ${formatCount(ordered.length - MOST_LISTED)} more.` });
+  const count = `${plural(ordered.length, 'incident')} open, ${untaken > 0 ? `${formatCount(untaken)} not` : 'all'} acknowledged.`;
+  return {
+    tone: ordered.length > 0 ? 'problem' : 'ok',
+    headline: ordered.length > 0 ? count : 'No incident is open.',
+    blocks,
+    asOf: now,
+    data: { incidents: ordered.map(toData) },
+  };
+}
+
+function details(incident: Incident, now: number): Span[] {
+  const { cause, acknowledged, silencedUntil, channel, cluster } = incident;
+  return [
+    cause ? `\nCause: ${cause.summary}` : '',
+    `\nFor ${lasted(incident, now)} on ${cluster}`,
+    ...(acknowledged ? [', acknowledged at ', { time: acknowledged.at }] : []),
+    ...(silencedUntil === null ? [] : [', silenced until ', { time: silencedUntil }]),
+    channel === null ? '. It was posted nowhere: its rule and its cluster name no channel.' : '.',
+  ];
+}
+
+function toData(incident: Incident): Record<string, unknown> {
+  const { id, cluster, kind, severity, acknowledged, cause } = incident;
+  const since = new Date(startedAt(incident)).toISOString();
+  return {
+    id,
+    cluster,
+    kind,
+    severity,
+    since,
+    summary: plainText(headline(incident)),
+    cause: cause?.id ?? null,
+    acknowledged,
+  };
+}

@@ -1,0 +1,140 @@
+import { z } from 'zod';
+import { DAY_MS } from '../common/duration';
+import { BotError } from '../common/errors';
+import { RECORD_DAYS } from '../config/slos';
+import { isInScope, type Scope } from '../dispatch/scope';
+import { say } from '../store/outbox';
+import { ABSENT, type Collection, type Entry, type Lease, put, remove, type Store, type Write } from '../store/store';
+import type { Change } from './life-cycle/advance';
+import {
+  endedAt,
+  type Incident,
+  incidentSchema,
+  queueMembers,
+  queueOf,
+  type Subject,
+  startedAt,
+} from './life-cycle/incident';
+import { type Silence, silenceSchema } from './life-cycle/silence';
+import type { Transition } from './life-cycle/transitions';
+import { announce } from './messages/announce';
+
+const KEEP_MS = RECORD_DAYS * DAY_MS;
+export const LONGEST_SILENCE_DAYS = 30;
+/** A click and a sweep can write the same incident at once. The loser reads it again. */
+export const MOST_TRIES = 5;
+
+/** Open ones, and those that closed lately enough to reopen. */
+export const liveIncidents: Collection<Incident> = { name: 'incidents', schema: incidentSchema, keepForMs: KEEP_MS };
+
+const pastIncidentSchema = z.object({
+  cluster: z.string(),
+  kind: incidentSchema.shape.kind,
+  /** The first of its queues, and how many there were. */
+  queue: z.object({ vhost: z.string(), name: z.string() }).optional(),
+  queues: z.number(),
+  startedAt: z.number(),
+  endedAt: z.number(),
+  recovered: z.boolean(),
+  cause: z.string().nullable(),
+});
+
+export type PastIncident = z.output<typeof pastIncidentSchema>;
+
+/** What reports need of each closed breach. */
+export const pastIncidents: Collection<PastIncident> = {
+  name: 'past-incidents',
+  schema: pastIncidentSchema,
+  keepForMs: KEEP_MS,
+};
+
+export const silences: Collection<Silence> = {
+  name: 'silences',
+  schema: silenceSchema,
+  keepForMs: LONGEST_SILENCE_DAYS * DAY_MS,
+};
+
+/** Starts the key of each record that belongs to the cluster, and of no other cluster's. */
+export function clusterPrefix(cluster: string): string {
+  return `${JSON.stringify(cluster)}:`;
+}
+
+export function incidentKey({ cluster, id }: Pick<Incident, 'cluster' | 'id'>): string {
+  return clusterPrefix(cluster) + id;
+}
+
+export function readIncidents(store: Store, cluster: string): Promise<Entry<Incident>[]> {
+  return store.list(liveIncidents, { prefix: clusterPrefix(cluster) });
+}
+
+export async function readOpenIncidents(store: Store, clusters: string[]): Promise<Incident[]> {
+  const entries = await Promise.all(clusters.map((cluster) => readIncidents(store, cluster)));
+  return entries.flat().flatMap(({ value }) => (value.closed ? [] : value));
+}
+
+export async function readSilences(store: Store, now: number): Promise<Silence[]> {
+  return (await store.list(silences)).flatMap(({ value }) => (value.until > now ? value : []));
+}
+
+/** The incident's new state and what Slack is told of it, to be committed together. */
+export function changeWrites(change: Change, version: number | undefined, now: number): Write[] {
+  const { incident, transitions } = change;
+  const key = incidentKey(incident);
+  const writes = [put(liveIncidents, key, incident, version ?? ABSENT), ...announce(change, now).map(say)];
+  if (transitions.some(({ reason }) => reason === 'reopened')) writes.push(remove(pastIncidents, key));
+  if (incident.closed && incident.severity === 'breach') writes.push(put(pastIncidents, key, summarise(incident, now)));
+  return writes;
+}
+
+export function summarise(incident: Incident, now: number): PastIncident {
+  const { subject } = incident.members[0];
+  return {
+    cluster: incident.cluster,
+    kind: incident.kind,
+    queue: subject.kind === 'queue' ? { vhost: subject.vhost, name: subject.name } : undefined,
+    queues: queueMembers(incident).length,
+    startedAt: startedAt(incident),
+    endedAt: endedAt(incident) ?? now,
+    recovered: incident.closed?.outcome === 'recovered',
+    cause: incident.cause?.id ?? null,
+  };
+}
+
+interface Update {
+  step(incident: Incident): Transition;
+  /** Committed with the transition. */
+  alsoWrite?(transition: Transition): Write[];
+  lease?: Lease;
+  now: number;
+}
+
+/** Applies one transition to a stored incident, on any replica. Undefined when it is gone or the lease is lost. */
+export async function updateIncident(store: Store, key: string, update: Update): Promise<Transition | undefined> {
+  for (let tries = 0; tries < MOST_TRIES; tries++) {
+    const entry = await store.get(liveIncidents, key);
+    if (!entry) return undefined;
+    const transition = update.step(entry.value);
+    if (transition.incident === entry.value) return transition;
+    const change = { incident: transition.incident, transitions: transition.reason === 'quiet' ? [] : [transition] };
+    const writes = [...changeWrites(change, entry.version, update.now), ...(update.alsoWrite?.(transition) ?? [])];
+    const outcome = await store.commit(writes, update.lease);
+    if (outcome !== 'conflict') return outcome === 'committed' ? transition : undefined;
+  }
+  throw new BotError('refused', 'The incident kept changing, so nothing was done. Try again.');
+}
+
+/** The open incidents of a command's clusters and vhosts, each cut down to the members that it may see. */
+export async function openIncidentsIn(store: Store, scope: Scope): Promise<Incident[]> {
+  const open = await readOpenIncidents(
+    store,
+    scope.clusters.map(({ name }) => name),
+  );
+  return open.flatMap((incident): Incident[] => {
+    const { cluster, members, diagnosis } = incident;
+    const isSeen = ({ subject }: { subject: Subject }): boolean =>
+      isInScope(scope, queueOf(cluster, subject) ?? { cluster });
+    const [lead, ...others] = members.filter(isSeen);
+    const cause = diagnosis && isSeen(diagnosis) ? incident.cause : null;
+    return lead ? [{ ...incident, members: [lead, ...others], cause }] : [];
+  });
+}
