@@ -83,7 +83,7 @@ function judgeAge(maxAge: number, warnAge: number | undefined, reading: Reading)
     return { state, basis: 'age', summary, limit, breachIn };
   };
   if (seconds === null) return of('unknown', 'has an unknown age');
-  if (age.high === 0) return of('ok', 'is within its SLO: nothing is waiting');
+  if (seconds === 0 && age.high !== null) return of('ok', 'is within its SLO: nothing is waiting');
   const slo = `SLO ${formatDuration(maxAge)}${delay > 0 ? ` past its ${formatDuration(delay)} delay` : ''}`;
   const atLeast = age.high === null ? 'at least ' : '';
   const waited = `its oldest message has waited ${atLeast}${formatDuration(Math.round(seconds))} (${slo})`;

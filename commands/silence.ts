@@ -1,0 +1,53 @@
+import { z } from 'zod';
+import { DAY_MS, SECOND_MS } from '../src/common/duration';
+import { BotError } from '../src/common/errors';
+import { globSchema } from '../src/config/fields';
+import { limitSchema } from '../src/config/slos';
+import { defineCommand } from '../src/dispatch/command';
+import { LONGEST_SILENCE_DAYS } from '../src/incidents/records';
+import { addSilence, listSilences, removeSilence } from '../src/incidents/silences';
+
+const REMOVE = new Set(['remove', 'rm', 'delete', 'off']);
+
+const silenceLengthSchema = limitSchema.refine(
+  (seconds) => seconds * SECOND_MS <= LONGEST_SILENCE_DAYS * DAY_MS,
+  `can be up to ${LONGEST_SILENCE_DAYS}d`,
+);
+
+export const silenceCommand = defineCommand({
+  name: 'silence',
+  aliases: ['silences', 'mute'],
+  group: 'state',
+  summary: 'Keeps incidents quiet for a time; alone, lists the silences.',
+  examples: ['silence orders* 2h', 'silence * 30m reason="broker upgrade"', 'silence list', 'silence remove orders*'],
+  args: z.object({
+    glob: globSchema.optional().describe('A queue or glob; `*` also covers alarms and nodes. Or `list`, or `remove`.'),
+    duration: z.string().optional().describe('How long. After `remove`: the glob or id of the silence.'),
+    reason: z.string().max(200, 'can be up to 200 characters').optional().describe('Shown in the list and audited.'),
+    incident: z.string().optional().describe('An incident id, in place of a glob.'),
+  }),
+  positionals: ['glob', 'duration', 'reason'],
+  async run({ glob, duration, reason, incident }, context) {
+    const isDuration = (word?: string): boolean => limitSchema.safeParse(word).success;
+    if (incident !== undefined)
+      return addSilence(context, { incident }, { duration: lengthOf(duration ?? glob), reason });
+    if (glob === undefined || (glob.toLowerCase() === 'list' && duration === undefined)) return listSilences(context);
+    if (REMOVE.has(glob.toLowerCase()) && !isDuration(duration)) {
+      if (duration !== undefined) return removeSilence(context, duration);
+      throw new BotError('bad-input', 'Say which silence to remove, by its glob or id: silence remove orders*');
+    }
+    const { about } = context.caller;
+    if (about && duration === undefined && isDuration(glob)) {
+      const clusters = context.clusters.filter(({ name }) => name === about.cluster);
+      const inThread = { ...context, clusters, vhost: about.vhost };
+      return addSilence(inThread, { queue: about.name }, { duration: lengthOf(glob), reason });
+    }
+    return addSilence(context, { queue: glob }, { duration: lengthOf(duration), reason });
+  },
+});
+
+function lengthOf(written: string | undefined): number {
+  const parsed = silenceLengthSchema.safeParse(written);
+  if (parsed.success) return parsed.data;
+  throw new BotError('bad-input', `A silence ${parsed.error.issues[0]?.message}.\nFor example: silence orders* 2h`);
+}

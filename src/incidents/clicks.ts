@@ -1,0 +1,78 @@
+import { z } from 'zod';
+import { BotError } from '../common/errors';
+import type { SlackContext } from '../dispatch/command';
+import { channelMaySee } from '../dispatch/scope';
+import type { Report } from '../report/report';
+import { plainText } from '../report/text';
+import { audit } from '../store/audit';
+import type { Write } from '../store/store';
+import { type Incident, queueOf } from './life-cycle/incident';
+import { acknowledge, dismissGone, type Transition } from './life-cycle/transitions';
+import { headline, isSingle } from './messages/wording';
+import { incidentKey, liveIncidents, updateIncident } from './records';
+
+export const incidentArguments = z.object({ incident: z.string().describe("The incident's id.") });
+
+/** In a shared channel, people of other organisations can press buttons too. */
+export async function requireColleague({ bot, caller }: SlackContext, doing: string): Promise<void> {
+  if (await bot.directory.isAmong(caller, [caller.userId])) return;
+  throw new BotError('not-allowed', `Only people of the bot's own organisation may ${doing}.`);
+}
+
+/** One that was posted in a channel can be handled there, whatever else the channel may see. */
+export function maySeeIncident({ config, caller }: SlackContext, { cluster, channel, members }: Incident): boolean {
+  return (
+    channel === caller.channelId ||
+    members.some(
+      (member) =>
+        member.channel === caller.channelId ||
+        channelMaySee(config, caller.channelId, queueOf(cluster, member.subject) ?? { cluster }),
+    )
+  );
+}
+
+export async function findIncident(context: SlackContext, id: string): Promise<Incident> {
+  for (const { name: cluster } of context.clusters) {
+    const entry = await context.bot.store.get(liveIncidents, incidentKey({ cluster, id }));
+    if (entry && maySeeIncident(context, entry.value)) return entry.value;
+  }
+  throw new BotError('not-found', 'That incident is over, or cannot be seen from this channel.');
+}
+
+export async function acknowledgeIncident(context: SlackContext, id: string): Promise<Report> {
+  await requireColleague(context, 'acknowledge an incident');
+  const { incident, reason } = await click(context, id, 'acknowledge', acknowledge);
+  if (reason === 'acknowledged')
+    return privately('Acknowledged. The reminders stop, and the message says it is yours.');
+  if (!incident.acknowledged || incident.closed) return privately('That incident is already over.');
+  return privately([{ mention: incident.acknowledged.userId }, ' has already acknowledged it.']);
+}
+
+export async function dismissGoneQueues(context: SlackContext, id: string): Promise<Report> {
+  await requireColleague(context, 'close an incident');
+  const { reason } = await click(context, id, 'dismiss', dismissGone);
+  if (reason === 'quiet') return privately('Nothing in that incident is missing now, so nothing changed.');
+  return privately(reason === 'closed' ? 'Closed.' : 'Done. The incident stays open for its other queues.');
+}
+
+async function click(
+  context: SlackContext,
+  id: string,
+  action: string,
+  step: (incident: Incident, userId: string, now: number) => Transition,
+): Promise<Transition> {
+  const { bot, caller } = context;
+  const found = await findIncident(context, id);
+  const now = bot.now();
+  const queue = isSingle(found) ? queueOf(found.cluster, found.members[0].subject) : undefined;
+  const place = { cluster: found.cluster, vhost: queue?.vhost, queue: queue?.name };
+  const alsoWrite = (): Write[] => [
+    audit({ at: now, userId: caller.userId, action, event: 'done', summary: plainText(headline(found)), ...place }),
+  ];
+  const update = { step: (incident: Incident) => step(incident, caller.userId, now), alsoWrite, now };
+  return (await updateIncident(bot.store, incidentKey(found), update)) ?? { incident: found, reason: 'quiet' };
+}
+
+function privately(text: Report['headline']): Report {
+  return { tone: 'info', headline: text, private: true };
+}

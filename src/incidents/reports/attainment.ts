@@ -1,0 +1,72 @@
+import { SECOND_MS } from '../../common/duration';
+import type { QueueRef } from '../../model/queue';
+import type { Store } from '../../store/store';
+import { clusterPrefix } from '../records';
+import { type RosterEntry, rosters } from '../sweep/roster';
+import { attainmentHours, type Hour, hourKey, hourStart, type Tally } from './ledger';
+
+/** How one queue fared over a period, in seconds. */
+export interface QueueAttainment extends QueueRef {
+  met: number;
+  late: number;
+  /** The bot was not running, could not reach the broker, did not yet watch the queue, or could not tell its age. */
+  notObserved: number;
+  /** The share of the observed time in which the SLO was met. Null when none was observed. */
+  share: number | null;
+  peakAge: number | null;
+}
+
+export interface Attainment {
+  queues: QueueAttainment[];
+  /** For each hour in which sweeps ran: the queues that were late in it. */
+  hours: { start: number; lateQueues: number }[];
+}
+
+/** `from` is the start of an hour. */
+export async function readAttainment(
+  store: Store,
+  cluster: string,
+  period: { from: number; to: number },
+  isWanted: (vhost: string) => boolean,
+): Promise<Attainment> {
+  const [roster, hours] = await Promise.all([
+    store.get(rosters, cluster),
+    store.list(attainmentHours, { prefix: clusterPrefix(cluster), after: hourKey(cluster, period.from - 1) }),
+  ]);
+  const entries = (roster?.value.entries ?? []).filter(({ vhost }) => isWanted(vhost));
+  const stored = hours.map(({ value }) => value);
+  return sumHours(cluster, entries, stored, (period.to - period.from) / SECOND_MS);
+}
+
+export function sumHours(cluster: string, entries: RosterEntry[], hours: Hour[], periodSeconds: number): Attainment {
+  const totals = new Map(
+    entries.map(({ id }): [number, Tally] => [id, { late: 0, unknown: 0, exempt: 0, peakAge: 0 }]),
+  );
+  const byHour = hours.map(({ start, groups }) => {
+    let lateQueues = 0;
+    for (const { queues, late, unknown, exempt, peakAge } of groups) {
+      for (const total of queues.flatMap((id) => totals.get(id) ?? [])) {
+        total.late += late;
+        total.unknown += unknown;
+        total.exempt += exempt;
+        total.peakAge = Math.max(total.peakAge, peakAge);
+        if (late > 0) lateQueues += 1;
+      }
+    }
+    return { start, lateQueues };
+  });
+  const observedFrom = new Map<number, number>();
+  const queues = entries.map(({ id, vhost, name, since }): QueueAttainment => {
+    const { late = 0, unknown = 0, exempt = 0, peakAge = 0 } = totals.get(id) ?? {};
+    const first = hourStart(since);
+    const observed =
+      observedFrom.get(first) ?? hours.reduce((sum, hour) => sum + (hour.start >= first ? hour.observed : 0), 0);
+    observedFrom.set(first, observed);
+    // Each part is stored to a tenth of a second, and what rounding leaves over is not time in which the SLO was met.
+    const met = Math.max(0, Math.round(observed - late - unknown - exempt));
+    const notObserved = Math.max(0, Math.round(periodSeconds - met - late - exempt));
+    const share = met + late > 0 ? met / (met + late) : null;
+    return { cluster, vhost, name, met, late, notObserved, share, peakAge: peakAge || null };
+  });
+  return { queues, hours: byHour };
+}

@@ -1,0 +1,174 @@
+import { formatCount, formatList, plural } from '../../common/format';
+import type { Context } from '../../dispatch/command';
+import { shareOfLimit } from '../../model/node';
+import type { Block, Report, Span, Tone } from '../../report/report';
+import type { SloState } from '../../slo/judge';
+import type { QueueStatus } from '../../status/assess';
+import { statusCharts } from '../../status/charts';
+import { failureBlocks, failureData, nextSteps, unreadNote, worstTone } from '../../status/list-parts';
+import { toneOf } from '../../status/queue-report';
+import type { Health } from './health';
+import {
+  attainmentBlocks,
+  attainmentFile,
+  formatShare,
+  incidentBlocks,
+  leastAttainedFirst,
+  median,
+  overallShare,
+  recoveryTimes,
+} from './past-blocks';
+import {
+  deadLetterBlocks,
+  headroomBlocks,
+  holdsDeadLetters,
+  nodeFault,
+  nodeTone,
+  worstBlocks,
+  worstQueues,
+} from './present-blocks';
+
+export function healthReport(health: Health, context: Context): Report {
+  const { period, present, nodes, past } = health;
+  const { statuses } = present;
+  const worst = worstQueues(statuses);
+  const section = (text: string, blocks: Block[]): Block[] => [{ kind: 'heading', text }, ...blocks];
+  const pastBlocks: Block[] = past.ok
+    ? [
+        ...section('SLO attainment', attainmentBlocks(past.value, period)),
+        ...section('Incidents', incidentBlocks(past.value)),
+      ]
+    : section('SLO attainment and incidents', [{ kind: 'text', text: `Not observed. ${past.reason}` }]);
+  const queueBlocks = [
+    ...section('Worst queues now', worstBlocks(worst, statuses)),
+    ...worst.slice(0, 1).flatMap(ageChart),
+    ...section('Dead-letter queues', deadLetterBlocks(statuses)),
+  ];
+  return {
+    tone: toneOfHealth(health),
+    headline: [presentSentence(health), ...pastSentence(health)],
+    blocks: [
+      ...failureBlocks(present, context),
+      ...pastBlocks,
+      ...(statuses.length > 0 ? queueBlocks : []),
+      ...section('Cluster headroom', headroomBlocks(nodes)),
+      ...coverageNote(health),
+      ...unreadNote(present),
+    ],
+    buttons: [
+      ...nextSteps(worst.slice(0, 2)),
+      ...(past.ok ? [{ label: 'Incidents', verb: 'incidents', args: '' }] : []),
+    ],
+    attachment: past.ok ? attainmentFile(past.value) : undefined,
+    asOf: period.to,
+    data: healthData(health, worst),
+  };
+}
+
+function ageChart(status: QueueStatus): Block[] {
+  return statusCharts(status).flatMap((block) =>
+    block.kind === 'chart' && block.unit === 'seconds' ? { ...block, title: `Age of ${status.queue.name}` } : [],
+  );
+}
+
+function watchedIn(statuses: QueueStatus[], state?: SloState): QueueStatus[] {
+  return statuses.filter(
+    ({ judgement }) => judgement && judgement.basis !== 'nothing' && (state ?? judgement.state) === judgement.state,
+  );
+}
+
+function toneOfHealth({ present, nodes }: Health): Tone {
+  const isStale = present.listings.some(({ failure }) => failure);
+  const nodeTones = nodes.flatMap(({ seen }): Tone[] => (seen.ok ? seen.value.map(nodeTone) : ['unknown']));
+  return worstTone([...new Set(present.statuses.map(toneOf)), ...nodeTones, isStale ? 'unknown' : 'ok']);
+}
+
+function presentSentence({ present: { listings, statuses }, nodes }: Health): string {
+  const faults = nodes
+    .flatMap(({ seen }) => (seen.ok ? seen.value : []))
+    .flatMap((node) => {
+      const fault = nodeFault(node);
+      return fault ? `${node.name} ${fault}` : [];
+    });
+  const lead = faults.length > 0 ? `${formatList(faults, 3)}. ` : '';
+  const unread = listings.filter(({ failure }) => failure).map(({ cluster }) => cluster.name);
+  if (unread.length > 0) return `${lead}The bot cannot read ${formatList(unread)}, so its health now is unknown.`;
+  const watched = watchedIn(statuses).length;
+  if (statuses.length === 0) return `${lead}The bot sees no queue.`;
+  if (watched === 0) {
+    const broken = statuses.filter((status) => toneOf(status) === 'problem').length;
+    const trouble = broken > 0 ? `${plural(broken, 'queue')} in trouble. ` : '';
+    return `${lead}${trouble}No queue has an SLO, so nothing can be called late.`;
+  }
+  const [late, unknown] = [watchedIn(statuses, 'breach').length, watchedIn(statuses, 'unknown').length];
+  const of = (count: number): string => `${formatCount(count)} of ${plural(watched, 'watched queue')}`;
+  if (late > 0) {
+    const doubt = unknown > 0 ? `, and ${formatCount(unknown)} cannot be judged` : '';
+    return `${lead}${of(late)} ${late === 1 ? 'is' : 'are'} out of SLO now${doubt}.`;
+  }
+  if (unknown > 0) return `${lead}${of(unknown)} cannot be judged now.`;
+  return `${lead}${watched === 1 ? 'The one watched queue is' : `All ${plural(watched, 'watched queue')} are`} within SLO now.`;
+}
+
+function pastSentence({ past, period }: Health): Span[] {
+  if (!past.ok) return [];
+  const { queues, open, closed } = past.value;
+  const share = overallShare(queues);
+  const incidents = open.length + closed.length;
+  const met = share === null ? 'no SLO was observed' : `SLOs were met for ${formatShare(share)} of the observed time`;
+  return [
+    ' Since ',
+    { time: period.from },
+    ` ${met}, with ${incidents > 0 ? plural(incidents, 'incident') : 'no incident'}.`,
+  ];
+}
+
+function coverageNote({ coverage }: Health): Block[] {
+  const idle = coverage?.rules.filter(({ queues }) => queues === 0).map(({ rule }) => rule.queue) ?? [];
+  const sentences = [
+    idle.length > 0 && `Rules that match no queue: ${formatList(idle)}.`,
+    coverage?.rules.length &&
+      coverage.uncovered.length > 0 &&
+      `${plural(coverage.uncovered.length, 'queue')} with no SLO.`,
+  ].filter(Boolean);
+  return sentences.length > 0
+    ? [{ kind: 'text', tone: idle.length > 0 ? 'warning' : 'info', text: sentences.join(' ') }]
+    : [];
+}
+
+function healthData({ period, present, nodes, past }: Health, worst: QueueStatus[]): Record<string, unknown> {
+  const queueData = ({ queue: { cluster, vhost, name, depth }, age, judgement }: QueueStatus): object => {
+    return { cluster, vhost, queue: name, depth, age, slo: judgement?.state ?? null };
+  };
+  const count = (state?: SloState): number => watchedIn(present.statuses, state).length;
+  return {
+    ...failureData(present),
+    period: { from: new Date(period.from).toISOString(), to: new Date(period.to).toISOString() },
+    queues: { total: present.statuses.length, watched: count(), breach: count('breach'), unknown: count('unknown') },
+    attainment: past.ok
+      ? leastAttainedFirst(past.value.queues).map(({ name, ...rest }) => ({ queue: name, ...rest }))
+      : null,
+    incidents: past.ok
+      ? {
+          open: past.value.open.length,
+          closed: past.value.closed.length,
+          medianRecovery: median(recoveryTimes(past.value.closed)),
+        }
+      : null,
+    worst: worst.map(queueData),
+    deadLetterQueues: present.statuses.filter(holdsDeadLetters).map(queueData),
+    nodes: nodes.flatMap(({ cluster, seen }) =>
+      (seen.ok ? seen.value : []).map(({ name, state, alarms, memoryUsed, memoryLimit, diskFree, diskFreeLimit }) => {
+        return {
+          cluster,
+          name,
+          state,
+          alarms,
+          memoryShare: shareOfLimit(memoryUsed, memoryLimit),
+          diskFree,
+          diskFreeLimit,
+        };
+      }),
+    ),
+  };
+}

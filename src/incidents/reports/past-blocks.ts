@@ -1,0 +1,116 @@
+import { HOUR_MS, SECOND_MS } from '../../common/duration';
+import { formatCount, formatDuration, formatList, plural } from '../../common/format';
+import type { Block, Fact, ListItem, Report } from '../../report/report';
+import type { PastIncident } from '../records';
+import type { QueueAttainment } from './attainment';
+import type { Health, Past } from './health';
+
+const MOST_QUEUES = 15;
+const MOST_CHART_POINTS = 20;
+/** The sweep in progress, and the rounding of each hour, leave this much unaccounted for. */
+const NEGLIGIBLE_SECONDS = 60;
+
+/** Rounded down, so that a queue that was ever late never reads 100%. */
+export function formatShare(share: number | null): string {
+  return share === null ? 'not observed' : `${Math.floor(share * 10_000 + 1e-9) / 100}%`;
+}
+
+export function overallShare(queues: QueueAttainment[]): number | null {
+  const met = queues.reduce((sum, queue) => sum + queue.met, 0);
+  const late = queues.reduce((sum, queue) => sum + queue.late, 0);
+  return met + late > 0 ? met / (met + late) : null;
+}
+
+export function leastAttainedFirst(queues: QueueAttainment[]): QueueAttainment[] {
+  // Never observed sorts between late and always on time.
+  const rank = ({ share }: QueueAttainment): number => share ?? 1 - Number.EPSILON;
+  return queues.toSorted((a, b) => rank(a) - rank(b) || b.notObserved - a.notObserved || a.name.localeCompare(b.name));
+}
+
+export function attainmentBlocks({ queues, hours }: Past, period: Health['period']): Block[] {
+  if (queues.length === 0) return [{ kind: 'text', text: 'Not observed: no queue has been swept under an SLO yet.' }];
+  const isSpread = queues.some(({ cluster, vhost }) => cluster !== queues[0]?.cluster || vhost !== queues[0]?.vhost);
+  const ordered = leastAttainedFirst(queues);
+  const items = ordered.slice(0, MOST_QUEUES).map((queue): ListItem => {
+    const { name, cluster, vhost, share, late, notObserved, peakAge } = queue;
+    const parts = [
+      formatShare(share),
+      late > 0 && `out of SLO for ${formatDuration(Math.max(1, Math.round(late)))}`,
+      peakAge !== null && `peak age ${formatDuration(peakAge)}`,
+      share !== null && notObserved > NEGLIGIBLE_SECONDS && `${formatDuration(notObserved)} not observed`,
+    ];
+    return {
+      tone: share === null ? 'unknown' : late > 0 ? 'warning' : 'ok',
+      text: [{ code: name }, `${isSpread ? ` (${cluster}, ${vhost})` : ''}: ${parts.filter(Boolean).join(', ')}`],
+    };
+  });
+  const rest = ordered.slice(MOST_QUEUES);
+  const more =
+    rest.length > 0 ? ` ${plural(rest.length, 'more queue')} did no worse; the attached file has them all.` : '';
+  return [
+    { kind: 'list', items },
+    { kind: 'note', text: `The share of the observed time in which each queue met its SLO.${more}` },
+    ...lateChart(hours, period),
+  ];
+}
+
+function lateChart(hours: Past['hours'], { from, to }: Health['period']): Block[] {
+  const stepMs = Math.ceil((to - from) / HOUR_MS / MOST_CHART_POINTS) * HOUR_MS;
+  const times = Array.from({ length: Math.ceil((to - from) / stepMs) }, (_, index) => from + index * stepMs);
+  const byHour = new Map<number, number>();
+  for (const { start, lateQueues } of hours) byHour.set(start, (byHour.get(start) ?? 0) + lateQueues);
+  const values = times.map((at) => {
+    const counts = [...byHour].flatMap(([start, count]) => (start >= at && start < at + stepMs ? count : []));
+    return counts.length > 0 ? Math.max(...counts) : null;
+  });
+  if (values.filter((value) => value !== null).length < 3 || !values.some(Boolean)) return [];
+  return [
+    { kind: 'chart', title: 'Queues out of SLO, by hour', unit: 'count', times, series: [{ label: 'Queues', values }] },
+  ];
+}
+
+export function attainmentFile({ queues }: Past): Report['attachment'] {
+  if (queues.length <= MOST_QUEUES) return undefined;
+  // A spreadsheet runs a cell that starts like a formula, even in quotes.
+  const cell = (text: string): string => `"${text.replace(/^[=+\-@\t\r]/, "'$&").replaceAll('"', '""')}"`;
+  const rows = leastAttainedFirst(queues).map(({ cluster, vhost, name, share, late, notObserved, peakAge }) =>
+    [cell(cluster), cell(vhost), cell(name), share?.toFixed(6), Math.round(late), notObserved, peakAge].join(),
+  );
+  const header = 'cluster,vhost,queue,attainment,late_seconds,not_observed_seconds,peak_age_seconds';
+  return { filename: 'slo-attainment.csv', content: `${[header, ...rows].join('\n')}\n` };
+}
+
+/** In seconds, shortest first. */
+export function recoveryTimes(closed: PastIncident[]): number[] {
+  return closed
+    .filter(({ recovered }) => recovered)
+    .map(({ startedAt, endedAt }) => Math.max(1, Math.round((endedAt - startedAt) / SECOND_MS)))
+    .sort((a, b) => a - b);
+}
+
+export function median(sorted: number[]): number | null {
+  const [low, high] = [sorted[Math.ceil(sorted.length / 2) - 1], sorted[Math.floor(sorted.length / 2)]];
+  return low === undefined || high === undefined ? null : (low + high) / 2;
+}
+
+export function incidentBlocks({ open, closed }: Past): Block[] {
+  if (open.length + closed.length === 0) return [{ kind: 'text', text: 'None.' }];
+  const times = recoveryTimes(closed);
+  const facts: Fact[] = [
+    { label: 'Still open', value: formatCount(open.length) },
+    { label: 'Recovered', value: formatCount(times.length) },
+  ];
+  if (closed.length > times.length)
+    facts.push({ label: 'Closed with no recovery', value: formatCount(closed.length - times.length) });
+  if (times.length > 0) {
+    const longest = times.length > 1 ? ` median, ${formatDuration(times.at(-1) ?? null)} at worst` : '';
+    facts.push({ label: 'Time to recover', value: formatDuration(median(times)) + longest });
+  }
+  const causes = new Map<string, number>();
+  for (const cause of [...closed.map((one) => one.cause), ...open.map((one) => one.cause?.id)]) {
+    if (cause) causes.set(cause, (causes.get(cause) ?? 0) + 1);
+  }
+  const commonest = [...causes].sort((a, b) => b[1] - a[1]).map(([cause, count]) => `${cause} (${count})`);
+  if (commonest.length > 0) facts.push({ label: 'Causes', value: formatList(commonest, 3) });
+  return [{ kind: 'facts', facts }];
+}

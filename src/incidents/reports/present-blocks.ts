@@ -1,0 +1,93 @@
+import { formatBytes, formatCount, formatPercent, formatRate, plural } from '../../common/format';
+import { type BrokerNode, shareOfLimit } from '../../model/node';
+import type { Block, ListItem, Tone } from '../../report/report';
+import { type QueueStatus, rolesOf } from '../../status/assess';
+import { backlogText, placeWriter, worstFirst } from '../../status/list-parts';
+import { toneOf } from '../../status/queue-report';
+import { ageText } from '../../status/wording';
+import type { Health } from './health';
+
+const MOST_LISTED = 5;
+const MOST_NODES = 9;
+/** A node that uses this much of a limit has little room for a backlog. */
+const TIGHT_SHARE = 0.8;
+
+export function holdsDeadLetters({ queue, rule }: QueueStatus): boolean {
+  return Boolean(queue.depth) && (rule?.deadLetters ?? rolesOf(queue).holdsDeadLetters ?? false);
+}
+
+/** Those out of SLO or in doubt, then the oldest backlogs. Parked dead letters have their own list. */
+export function worstQueues(statuses: QueueStatus[]): QueueStatus[] {
+  const isOfNote = (status: QueueStatus): boolean =>
+    !['ok', 'info'].includes(toneOf(status)) || (Boolean(status.age.seconds) && !holdsDeadLetters(status));
+  return worstFirst(statuses.filter(isOfNote)).slice(0, MOST_LISTED);
+}
+
+export function worstBlocks(worst: QueueStatus[], all: QueueStatus[]): Block[] {
+  const placeOf = placeWriter(all);
+  const items = worst.map((status): ListItem => {
+    const { queue, age, judgement } = status;
+    const state =
+      judgement && judgement.basis !== 'nothing' ? judgement.summary : `has no SLO; oldest message: ${ageText(age)}`;
+    return { tone: toneOf(status), text: [{ code: queue.name }, `${placeOf(queue)} ${state}. ${backlogText(queue)}.`] };
+  });
+  return items.length > 0 ? [{ kind: 'list', items }] : [{ kind: 'text', text: 'No work is waiting.' }];
+}
+
+export function deadLetterBlocks(all: QueueStatus[]): Block[] {
+  const placeOf = placeWriter(all);
+  const holding = all.filter(holdsDeadLetters).sort((a, b) => (b.queue.depth ?? 0) - (a.queue.depth ?? 0));
+  const items = holding.slice(0, MOST_LISTED).map(({ queue, flow, age }): ListItem => {
+    const isGrowing = flow !== null && flow.growth > 0;
+    const trend = isGrowing ? `, growing by ${formatRate(flow.growth)}` : '';
+    const text = `${placeOf(queue)}: ${plural(queue.depth ?? 0, 'message')}${trend}; oldest: ${ageText(age)}`;
+    return { tone: isGrowing ? 'warning' : 'info', text: [{ code: queue.name }, text] };
+  });
+  if (items.length === 0) return [{ kind: 'text', text: 'No queue that is named as one holds a message.' }];
+  const rest = holding.length - items.length;
+  return [
+    { kind: 'list', items },
+    ...(rest > 0 ? [{ kind: 'note' as const, text: `And ${formatCount(rest)} smaller ones.` }] : []),
+  ];
+}
+
+export function nodeTone(node: BrokerNode): Tone {
+  if (node.state !== 'running' || node.alarms?.length || node.partitions.length > 0) return 'problem';
+  if (node.alarms === null) return 'unknown';
+  const shares = [
+    shareOfLimit(node.memoryUsed, node.memoryLimit),
+    shareOfLimit(node.descriptorsUsed, node.descriptorsLimit),
+    shareOfLimit(node.diskFreeLimit, node.diskFree),
+  ];
+  return shares.some((share) => share !== null && share >= TIGHT_SHARE) ? 'warning' : 'ok';
+}
+
+/** What is wrong with it, to follow its name. */
+export function nodeFault({ state, alarms, partitions }: BrokerNode): string | undefined {
+  if (state !== 'running') return `is ${state}`;
+  if (alarms?.length) return `has a ${alarms.join(' and ')} alarm`;
+  return partitions.length > 0 ? 'is partitioned' : undefined;
+}
+
+export function headroomBlocks(clusters: Health['nodes']): Block[] {
+  const items = clusters.flatMap(({ seen }): ListItem[] =>
+    seen.ok ? seen.value.map(nodeItem) : [{ tone: 'unknown', text: seen.reason }],
+  );
+  const shown = items.toSorted((a, b) => Number(a.tone === 'ok') - Number(b.tone === 'ok')).slice(0, MOST_NODES);
+  const rest = items.length - shown.length;
+  return [
+    { kind: 'list', items: shown },
+    ...(rest > 0 ? [{ kind: 'note' as const, text: `And ${plural(rest, 'more node')}.` }] : []),
+  ];
+}
+
+function nodeItem(node: BrokerNode): ListItem {
+  const fault = nodeFault(node);
+  const room = [
+    `memory at ${formatPercent(shareOfLimit(node.memoryUsed, node.memoryLimit))} of its limit`,
+    `${formatBytes(node.diskFree)} of disk free (alarm at ${formatBytes(node.diskFreeLimit)})`,
+    `file descriptors at ${formatPercent(shareOfLimit(node.descriptorsUsed, node.descriptorsLimit))}`,
+  ];
+  const numbers = node.state === 'running' ? `: ${room.join(', ')}` : '';
+  return { tone: nodeTone(node), text: [{ code: node.name }, `${fault ? ` ${fault}` : ''}${numbers}`] };
+}

@@ -1,0 +1,89 @@
+import { z } from 'zod';
+import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../common/duration';
+import { RECORD_DAYS, type ScheduledReport } from '../../config/slos';
+import { channelSettings, resolveScope } from '../../dispatch/scope';
+import type { Bot, Service } from '../../runtime/bot';
+import { repeat } from '../../runtime/repeat';
+import { say } from '../../store/outbox';
+import { ABSENT, type Collection, put } from '../../store/store';
+import { onSchedule } from '../schedule';
+import { isForCluster } from '../sweep/terms';
+import { readHealth } from './health';
+import { healthReport } from './health-report';
+
+const progressSchema = z.object({ postedFor: z.number().nullable(), nextAt: z.number().nullable() });
+
+/** For each scheduled report. Replicas race to advance it, and the winner's commit holds the post. */
+const reportProgress: Collection<z.output<typeof progressSchema>> = {
+  name: 'report-progress',
+  schema: progressSchema,
+  keepForMs: 400 * DAY_MS,
+};
+
+/** A report that a restart or a store outage made late is still worth posting for this long. */
+const CATCH_UP_MS = 6 * HOUR_MS;
+const PATIENCE_MS = 30 * SECOND_MS;
+
+export function startReports(bot: Bot): Service {
+  const services = bot.config.reports.map((report) => startReport(bot, report));
+  return {
+    async stop(): Promise<void> {
+      await Promise.all(services.map((service) => service.stop()));
+    },
+  };
+}
+
+function startReport(bot: Bot, report: ScheduledReport): Service {
+  let running: Promise<void> | undefined;
+  const post = (scheduledAt?: number): Promise<void> => {
+    running ??= postIfDue(bot, report, scheduledAt, task.getNextRun()?.getTime() ?? null).finally(() => {
+      running = undefined;
+    });
+    return running;
+  };
+  const task = onSchedule(report, bot.log, (scheduledAt) => {
+    post(scheduledAt).catch((err: unknown) =>
+      bot.log.warn({ err }, 'A scheduled report failed, and will be tried again'),
+    );
+  });
+  const catchingUp = repeat('Catching up on reports', MINUTE_MS, bot.log, () => post());
+  return {
+    async stop(): Promise<void> {
+      await task.destroy();
+      await catchingUp.stop();
+      await Promise.allSettled([running]);
+    },
+  };
+}
+
+/** Posts the report for `scheduledAt` or, without one, for a time that was missed; unless a replica has done so. */
+export async function postIfDue(
+  bot: Bot,
+  report: ScheduledReport,
+  scheduledAt: number | undefined,
+  nextAt: number | null,
+): Promise<void> {
+  const key = JSON.stringify([report.channel, report.schedule, report.timezone, report.cluster, report.period]);
+  const entry = await bot.store.get(reportProgress, key);
+  const { postedFor = null, nextAt: expectedAt = null } = entry?.value ?? {};
+  const version = entry?.version ?? ABSENT;
+  const now = bot.now();
+  const slot = scheduledAt ?? expectedAt;
+  if (slot === null || now - slot > CATCH_UP_MS) {
+    await bot.store.commit([put(reportProgress, key, { postedFor, nextAt }, version)]);
+    return;
+  }
+  if ((scheduledAt === undefined && slot > now) || (postedFor !== null && slot <= postedFor)) return;
+  const sinceLast = Math.min(now - (postedFor ?? now - DAY_MS), RECORD_DAYS * DAY_MS);
+  const clusters = bot.clusters
+    .filter(({ name }) => isForCluster(report, name))
+    .map((cluster) => ({ ...cluster, api: cluster.api.within(PATIENCE_MS) }));
+  const { onlyClusters, onlyVhosts } = channelSettings(bot.config, report.channel);
+  const scope = resolveScope(clusters, {}, { onlyClusters, onlyVhosts });
+  const context = { ...scope, config: bot.config, commands: [], now: bot.now, bot };
+  const health = await readHealth(context, report.period ?? sinceLast / SECOND_MS);
+  const message = { key: `report:${key}:${slot}`, channel: report.channel, report: healthReport(health, context) };
+  // The next time was read as this run began, which may be a moment before the clock reached its own.
+  const progress = { postedFor: slot, nextAt: nextAt !== null && nextAt > slot ? nextAt : null };
+  await bot.store.commit([put(reportProgress, key, progress, version), say(message)]);
+}

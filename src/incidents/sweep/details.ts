@@ -1,0 +1,55 @@
+import { measureFlow } from '../../age/flow';
+import { toPoints } from '../../age/points';
+import { SECOND_MS } from '../../common/duration';
+import { formatCount, formatRate } from '../../common/format';
+import type { History } from '../../history/history';
+import type { Sample } from '../../model/queue';
+import type { Block } from '../../report/report';
+import { statusCharts } from '../../status/charts';
+import type { Work } from '../life-cycle/incident';
+import type { Signal } from '../life-cycle/signal';
+import type { Watched } from './survey';
+
+/** Short, so that one purge does not hold an incident open for long after it. */
+const DISCARD_WINDOW_SECONDS = 15;
+/** Consumers that reject the odd message are doing their work. */
+const DISCARDING_SHARE = 0.25;
+
+export function detailsOf(watched: Watched, history: History): Signal['details'] {
+  const { queue, rule, judgement } = watched;
+  // Leaving without an ack is what messages do in a delay queue, and a dead-letter queue is emptied on purpose.
+  const isWorkQueue = judgement.basis === 'age' && judgement.limit === rule.maxAge;
+  const since = (at: number): Sample[] => history.samples(queue, at);
+  return {
+    isDiscarding: () => isWorkQueue && isDiscarding(since(queue.seenAt - 2 * DISCARD_WINDOW_SECONDS * SECOND_MS)),
+    workSince: (at) => (isWorkQueue ? workSince(since(at), at) : undefined),
+    evidence: () => evidence(watched, history.samples(queue)),
+  };
+}
+
+export function isDiscarding(samples: Sample[]): boolean {
+  const flow = measureFlow(samples, DISCARD_WINDOW_SECONDS);
+  const hasWork = flow !== null && (flow.arrivals > 0 || Boolean(samples.at(-1)?.depth));
+  return hasWork && flow.leftWithoutAck > flow.departures * DISCARDING_SHARE;
+}
+
+export function workSince(samples: Sample[], at: number): Work | undefined {
+  const flow = measureFlow(samples, ((samples.at(-1)?.at ?? at) - at) / SECOND_MS);
+  if (!flow) return undefined;
+  const points = toPoints(samples);
+  const undone = Math.round(flow.leftWithoutAck * flow.seconds);
+  const rejected = Math.max(0, Math.min(undone, (points.at(-1)?.rejected ?? 0) - (points[0]?.rejected ?? 0)));
+  return { done: Math.round(flow.acked * flow.seconds), rejected, discarded: undone - rejected };
+}
+
+function evidence(watched: Watched, samples: Sample[]): Block[] {
+  const { ready, unacked, consumers } = watched.queue;
+  const flow = measureFlow(samples);
+  const facts = [
+    { label: 'Waiting', value: `${formatCount(ready)} ready, ${formatCount(unacked)} unacked` },
+    { label: 'Consumers', value: formatCount(consumers) },
+    { label: 'In', value: formatRate(flow?.arrivals ?? null) },
+    { label: 'Out', value: formatRate(flow?.departures ?? null) },
+  ];
+  return [{ kind: 'facts', facts }, ...statusCharts({ ...watched, samples, flow })];
+}

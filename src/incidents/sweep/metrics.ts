@@ -1,0 +1,117 @@
+import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
+import { SECOND_MS } from '../../common/duration';
+import type { SloState } from '../../slo/judge';
+import type { Incident } from '../life-cycle/incident';
+import type { Silencer } from '../life-cycle/silence';
+import type { Watched } from './survey';
+
+/** One cluster as its last sweep left it. */
+export interface Standing {
+  at: number;
+  isBrokerUp: boolean;
+  isDegraded: boolean;
+  watched: Iterable<Watched>;
+  open: Incident[];
+  silenced: Silencer;
+}
+
+export interface SweepMetrics {
+  /** By cluster, for those that this replica sweeps. The gauges are read from it only when they are scraped. */
+  standings: Map<string, Standing>;
+  seconds: Histogram<'cluster'>;
+  failures: Counter<'cluster' | 'reason'>;
+  skipped: Counter<'cluster'>;
+}
+
+const STATE_NUMBERS: Record<SloState, number> = { ok: 0, warning: 1, breach: 2, unknown: 3 };
+const QUEUE_LABELS = ['cluster', 'vhost', 'queue'];
+
+type Labels = Record<string, string>;
+type Report = (standing: Standing, add: (value: number, labels?: Labels) => void) => void;
+
+export function sweepMetrics(registry: Registry): SweepMetrics {
+  const registers = [registry];
+  const standings = new Map<string, Standing>();
+
+  function gauge(name: string, help: string, labelNames: string[], report: Report): void {
+    const made: Gauge = new Gauge({
+      name,
+      help,
+      labelNames,
+      registers,
+      collect(): void {
+        made.reset();
+        for (const [cluster, standing] of standings)
+          report(standing, (value, labels) => made.set({ cluster, ...labels }, value));
+      },
+    });
+  }
+
+  function queueGauge(name: string, help: string, read: (watched: Watched) => number | null): void {
+    gauge(name, help, QUEUE_LABELS, (standing, add) => {
+      for (const watched of standing.watched) {
+        const value = read(watched);
+        if (value !== null) add(value, { vhost: watched.queue.vhost, queue: watched.queue.name });
+      }
+    });
+  }
+
+  queueGauge(
+    'rmq_bot_queue_age_seconds',
+    "The age of a watched queue's oldest message, or its lower bound. Absent when it is unknown.",
+    ({ age }) => age.seconds ?? age.low,
+  );
+  queueGauge('rmq_bot_queue_age_limit_seconds', 'The age that breaches the SLO.', ({ judgement }) => judgement.limit);
+  gauge(
+    'rmq_bot_queue_slo_state',
+    '0 ok, 1 warning, 2 breach, 3 unknown. The mode is enforced, silenced or shadow.',
+    [...QUEUE_LABELS, 'mode'],
+    ({ watched, silenced }, add) => {
+      for (const { queue, rule, judgement } of watched) {
+        const { vhost, name } = queue;
+        const isSilenced = silenced.subject({ kind: 'queue', vhost, name }) !== null;
+        const mode = rule.shadow ? 'shadow' : isSilenced ? 'silenced' : 'enforced';
+        add(STATE_NUMBERS[judgement.state], { vhost, queue: name, mode });
+      }
+    },
+  );
+  gauge('rmq_bot_broker_up', 'Whether the last sweep could list the queues.', ['cluster'], (standing, add) =>
+    add(Number(standing.isBrokerUp)),
+  );
+  gauge('rmq_bot_alerting_degraded', 'Whether the last sweep found the store down.', ['cluster'], (standing, add) =>
+    add(Number(standing.isDegraded)),
+  );
+  gauge('rmq_bot_last_sweep_timestamp_seconds', 'When the last sweep ended.', ['cluster'], (standing, add) =>
+    add(standing.at / SECOND_MS),
+  );
+  gauge('rmq_bot_open_incidents', 'Open breaches that are not silenced.', ['cluster', 'kind'], ({ open }, add) => {
+    const loud = open.filter(({ severity, silencedUntil }) => severity === 'breach' && silencedUntil === null);
+    for (const kind of ['queue', 'digest', 'alarm', 'node', 'broker']) {
+      add(loud.filter((incident) => incident.kind === kind).length, { kind });
+    }
+  });
+
+  const labelNames = ['cluster'] as const;
+  return {
+    standings,
+    seconds: new Histogram({
+      name: 'rmq_bot_sweep_duration_seconds',
+      help: 'How long sweeps take.',
+      buckets: [0.05, 0.25, 1, 2.5, 5, 10, 30],
+      labelNames,
+      registers,
+    }),
+    failures: new Counter({
+      name: 'rmq_bot_sweep_failures_total',
+      help: 'Sweeps that failed, by what failed: broker, store, lease or bug.',
+      labelNames: ['cluster', 'reason'],
+      registers,
+    }),
+    skipped: new Counter({
+      name: 'rmq_bot_sweeps_skipped_total',
+      help: 'Sweeps that were left out because the one before was still running.',
+      labelNames,
+      registers,
+    }),
+  };
+}

@@ -1,0 +1,97 @@
+import { MINUTE_MS, SECOND_MS } from '../../common/duration';
+import type { Seen } from '../../common/errors';
+import type { History } from '../../history/history';
+import { forecastText, setsALimit } from '../../slo/judge';
+import { appliesAt } from '../../slo/rules';
+import { type Subject, subjectKey } from '../life-cycle/incident';
+import type { Sight, Signal, Terms } from '../life-cycle/signal';
+import { type ClusterView, clusterSignal, clusterSubjects } from './cluster-signals';
+import { detailsOf } from './details';
+import type { Roster } from './roster';
+import type { RuleBook } from './rule-book';
+import type { Survey, Watched } from './survey';
+
+/** A new queue has no statistics for some seconds. One that has none for this long is not being checked at all. */
+const BLIND_AFTER = (10 * MINUTE_MS) / SECOND_MS;
+
+export interface View extends ClusterView {
+  queues: Seen<Survey>;
+  roster: Roster;
+  book: RuleBook;
+  history: History;
+  now: number;
+}
+
+type QueueSubject = Extract<Subject, { kind: 'queue' }>;
+
+export function sightOf(view: View): Sight {
+  const troubles = new Map<string, Signal>();
+  const consider = (signal: Signal): void => {
+    if (['breach', 'warning', 'gone'].includes(signal.condition)) troubles.set(subjectKey(signal.subject), signal);
+  };
+  for (const subject of clusterSubjects(view)) consider(clusterSignal(subject, view));
+  if (view.queues.ok) {
+    for (const watched of view.queues.value.watched.values()) {
+      if (watched.judgement.state !== 'ok') consider(blindness(watched, view) ?? watchedSignal(watched, view));
+    }
+    for (const { vhost, name, missingSince, isReported } of view.roster.entries.values()) {
+      if (missingSince !== undefined && !isReported) consider(queueSignal({ kind: 'queue', vhost, name }, view));
+    }
+  }
+  return {
+    troubles,
+    signalFor(subject: Subject): Signal {
+      const signal = subject.kind === 'queue' ? queueSignal(subject, view) : clusterSignal(subject, view);
+      return signal.terms.shadow ? { ...signal, condition: 'unwatched', summary: 'is now in shadow mode' } : signal;
+    },
+  };
+}
+
+function queueSignal(subject: QueueSubject, view: View): Signal {
+  const { queues, book, cluster, now } = view;
+  const key = subjectKey(subject);
+  const of = (condition: Signal['condition'], summary: string, terms: Terms = view.terms): Signal => {
+    return { subject, condition, summary, terms };
+  };
+  if (!queues.ok) return of('unknown', 'is out of sight, and may still be late: the bot cannot read the broker');
+  const watched = queues.value.watched.get(key);
+  if (watched) return watchedSignal(watched, view);
+  const place = { cluster, vhost: subject.vhost, name: subject.name };
+  const covering = book.covering(key, place);
+  const rule = covering.find((one) => appliesAt(one, now));
+  if (rule && setsALimit(rule) && !queues.value.listed.has(key)) {
+    const summary = 'has disappeared: it was deleted, or the bot may no longer see its vhost';
+    return of('gone', summary, book.termsOf(rule, place));
+  }
+  const isOutOfHours = covering.some((one) => one.during && !appliesAt(one, now));
+  return of('unwatched', isOutOfHours ? 'is outside the hours of its rule' : 'is no longer under any limit');
+}
+
+function watchedSignal(watched: Watched, { book, history }: View): Signal {
+  const { queue, rule, judgement, age } = watched;
+  const { state, basis, limit, breachIn } = judgement;
+  // Every rule shows a warning level in replies, but only one that sets warnAge asks to be posted about it.
+  const isWell = state === 'ok' || (state === 'warning' && rule.warnAge === undefined);
+  const forecast = state === 'warning' && breachIn !== null ? `, and ${forecastText(breachIn)}` : '';
+  const why = state === 'unknown' && basis === 'age' && age.reason ? `: ${age.reason}` : '';
+  return {
+    subject: { kind: 'queue', vhost: queue.vhost, name: queue.name },
+    condition: isWell ? 'well' : state,
+    summary: judgement.summary + forecast + why,
+    terms: book.termsOf(rule, queue),
+    age: basis === 'age' ? (age.seconds ?? age.low) : null,
+    // An age grows by at most a second each second, so it passed its limit at least this long ago.
+    lastedFor: state === 'breach' && limit !== null && age.low !== null ? Math.max(0, age.low - limit) : 0,
+    node: queue.node,
+    isUnavailable: basis === 'availability',
+    details: detailsOf(watched, history),
+  };
+}
+
+/** A queue whose age stays unknown could be late for ever in silence, so that becomes a warning. */
+function blindness(watched: Watched, view: View): Signal | undefined {
+  if (watched.judgement.state !== 'unknown' || (watched.queue.counters && watched.queue.depth !== null))
+    return undefined;
+  const signal = watchedSignal(watched, view);
+  return { ...signal, condition: 'warning', terms: { ...signal.terms, for: BLIND_AFTER } };
+}
