@@ -1,11 +1,15 @@
 import type { Command } from '../src/dispatch/command';
+import { ackCommand } from './ack';
 import { approveCommand } from './approve';
 import { auditCommand } from './audit';
 import { denyCommand } from './deny';
+import { dismissCommand } from './dismiss';
 import { helpCommand } from './help';
+import { incidentsCommand } from './incidents';
 import { pauseCommand } from './pause';
 import { plansCommand } from './plans';
 import { resumeCommand } from './resume';
+import { silenceCommand } from './silence';
 import { statusCommand } from './status';
 import { stopCommand } from './stop';
 
@@ -13,9 +17,13 @@ import { stopCommand } from './stop';
 export const commands: readonly Command[] = [
   statusCommand,
   helpCommand,
+  incidentsCommand,
+  silenceCommand,
   auditCommand,
+  ackCommand,
   approveCommand,
   denyCommand,
+  dismissCommand,
   pauseCommand,
   plansCommand,
   resumeCommand,
