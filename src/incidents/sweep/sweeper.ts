@@ -1,5 +1,7 @@
 import { SECOND_MS } from '../../common/duration';
 import { attempt, hasCode, type Seen } from '../../common/errors';
+import type { BrokerNode } from '../../model/node';
+import type { Queue } from '../../model/queue';
 import type { Cluster } from '../../rabbitmq/cluster';
 import { readNodes } from '../../rabbitmq/nodes';
 import { listQueues } from '../../rabbitmq/queues';
@@ -30,6 +32,16 @@ export interface SweepResult {
   nextDueAt: number | null;
 }
 
+export interface BrokerReading {
+  listing: Seen<Queue[]>;
+  nodes: Seen<BrokerNode[]>;
+}
+
+async function readBroker(cluster: Cluster): Promise<BrokerReading> {
+  const [listing, nodes] = await Promise.all([attempt(listQueues(cluster)), attempt(readNodes(cluster))]);
+  return { listing, nodes };
+}
+
 /** Sweeps one cluster whenever it is told to. It has no timer and reads the time from `bot.now`. */
 export class Sweeper {
   private readonly book: RuleBook;
@@ -56,12 +68,15 @@ export class Sweeper {
     this.outage = new Outage(bot, cluster.name);
   }
 
-  /** Without a lease the store is taken to be down: nothing is written, and breaches are posted directly. */
-  async sweep(lease: Lease | undefined): Promise<SweepResult> {
+  /**
+   * Without a lease the store is taken to be down: nothing is written, and breaches are posted directly.
+   * A simulation gives its own `read`.
+   */
+  async sweep(lease: Lease | undefined, read = readBroker): Promise<SweepResult> {
     const { bot, book, metrics } = this;
     const cluster = this.cluster.name;
     const isPrepared = lease !== undefined && (await unlessStoreIsDown(this.prepare(lease)));
-    const [listing, nodes] = await Promise.all([attempt(listQueues(this.cluster)), attempt(readNodes(this.cluster))]);
+    const { listing, nodes } = await read(this.cluster);
     const queues: Seen<Survey> = listing.ok
       ? { ok: true, value: await this.surveyor.survey(listing.value, bot.now()) }
       : listing;
