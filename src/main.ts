@@ -5,6 +5,8 @@ import { type Program, runCli } from './cli/run';
 // These load Slack and the store, which a command that only looks should not wait for.
 const programs: Record<string, Program> = {
   serve: async (_argv, variables) => (await import('./serve.js')).serve(variables, commands),
+  init: async (argv, variables) => (await import('./cli/init.js')).init(argv, variables),
+  doctor: async (argv, variables) => (await import('./cli/doctor.js')).doctor(argv, variables),
 };
 
 runCli(process.argv.slice(2), process.env, { commands, programs }).then((exitCode) => {

@@ -13,6 +13,7 @@ import type { Config } from './config/schema';
 import type { Command } from './dispatch/command';
 import { answerInSlack } from './dispatch/slack-commands';
 import { History } from './history/history';
+import { startMonitoring } from './incidents/monitoring';
 import { connectClusters } from './rabbitmq/cluster';
 import type { Bot, Service } from './runtime/bot';
 import { startHeartbeat } from './runtime/heartbeat';
@@ -65,7 +66,11 @@ export async function serve(variables: NodeJS.ProcessEnv, commands: readonly Com
   const { RMQ_BOT_HOST: host, PORT: port } = environment;
   const http = await startHttpServer(host, port, { readiness, metrics, slackEvents: slack.handleRequest });
   const talking = await slack.start(bot, answerInSlack(bot, commands));
-  const work: Service[] = [startActions(bot), repeat('Pruning the store', HOUR_MS, log, () => store.prune())];
+  const work: Service[] = [
+    startMonitoring(bot),
+    startActions(bot),
+    repeat('Pruning the store', HOUR_MS, log, () => store.prune()),
+  ];
   if (config.heartbeatUrl) work.push(startHeartbeat(config.heartbeatUrl, async () => isReady(await readiness()), log));
   log.info({ version, port, clusters: clusters.map(({ name }) => name) }, 'Started');
 

@@ -41,9 +41,10 @@ export async function startBot({ slack, config = {}, mode, env, untilReady = tru
   if (mode === 'http') slack.link.requestUrl = `${url}/slack/events`;
   const start = (): Promise<ServerProcess> =>
     launch({
-      // In its own folder, so that no .env of the developer's can give it real tokens.
-      command: '/bin/sh',
-      args: ['-c', 'cd "$0" && exec "$@"', folder.path, process.execPath, PROGRAM, 'serve'],
+      command: process.execPath,
+      args: [PROGRAM, 'serve'],
+      // So that no .env of the developer's can give it real tokens.
+      cwd: folder.path,
       env: { ...(mode === 'http' ? slack.httpEnv : slack.env), PORT: String(port), RMQ_BOT_CONFIG: configFile, ...env },
       logFile,
       isReady: async () => (await fetch(`${url}/${untilReady ? 'readyz' : 'healthz'}`)).ok,
