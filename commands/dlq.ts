@@ -1,0 +1,17 @@
+import { z } from 'zod';
+import { triage } from '../src/actions/dead-letters/triage';
+import { flagSchema } from '../src/dispatch/arguments';
+import { defineCommand } from '../src/dispatch/command';
+
+export const dlqCommand = defineCommand({
+  name: 'dlq',
+  group: 'guarded',
+  summary: 'Groups dead letters by origin, reason and exception.',
+  examples: ['dlq orders.dlq', 'dlq orders'],
+  args: z.object({
+    queue: z.string().describe('A dead-letter queue, or a work queue whose dead letters to find.'),
+    payloads: flagSchema.describe('Show you one redacted payload for each group, where the config allows it.'),
+  }),
+  positionals: ['queue'],
+  run: triage,
+});

@@ -1,0 +1,47 @@
+import { BotError } from '../../common/errors';
+import type { Letter } from '../mover/mover';
+import { withMover } from '../mover/session';
+import { openingOf, type Survey } from '../mover/survey';
+
+export interface Sampled {
+  /** How many were read, of how many. */
+  looked: number;
+  ready: number;
+  /** Of the largest message read, in bytes. */
+  largest: number;
+}
+
+export const MOST_SAMPLED = 500;
+const MOST_SAMPLE_BYTES = 32 * 2 ** 20;
+/** With the reads before it, the answer still comes within five seconds. */
+const LONGEST_SAMPLE_MS = 2500;
+/** Until it has shown how large the messages are. */
+const FIRST_ROUND = 100;
+
+/**
+ * Shows `visit` the first messages of a queue, and leaves them all in it: in their places, or at the tail where a
+ * delivery limit would count a requeue.
+ */
+export function takeSample(found: Survey, id: string, visit: (letter: Letter) => void): Promise<Sampled> {
+  return withMover(openingOf(found, id, 'look'), async ({ mover, ready }) => {
+    const endAt = Date.now() + LONGEST_SAMPLE_MS;
+    const wanted = Math.min(ready, MOST_SAMPLED);
+    let [bytes, largest] = [0, 0];
+    const decide = (letter: Letter): 'only-looking' => {
+      bytes += letter.body.length;
+      largest = Math.max(largest, letter.body.length);
+      visit(letter);
+      return 'only-looking';
+    };
+    while (mover.looked < wanted && bytes < MOST_SAMPLE_BYTES && !mover.failure) {
+      const most = Math.min(wanted - mover.looked, Math.max(FIRST_ROUND, mover.looked * 4));
+      if ((await mover.round(most, { decide })) === 0 || Date.now() > endAt) break;
+    }
+    const { looked } = mover;
+    await mover.letGo();
+    if (!mover.failure) return { looked, ready, largest };
+    const { requeued } = mover.tally;
+    const cost = requeued > 0 ? ` ${requeued} had to be requeued, which counts towards the delivery limit.` : '';
+    throw new BotError('refused', `The sample was cut short: ${mover.failure}.${cost}`);
+  });
+}

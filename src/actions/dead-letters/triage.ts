@@ -1,0 +1,101 @@
+import { BotError } from '../../common/errors';
+import { globMatcher } from '../../common/names';
+import type { SlackContext } from '../../dispatch/command';
+import { type FoundQueue, findQueue } from '../../dispatch/find-queue';
+import { queueKey } from '../../model/queue';
+import { withGauge } from '../../rabbitmq/amqp/gauge';
+import type { Report } from '../../report/report';
+import { put } from '../../store/store';
+import { queueNamed } from '../../topology/topology';
+import { actAtOnce } from '../guard/at-once';
+import { requireRequester } from '../guard/authorise';
+import { deliveryLimitOf } from '../mover/limits';
+import { readyIn, refuseDuringAlarm, refuseUnsafeTail, type Survey, survey } from '../mover/survey';
+import { readFailure } from './failure';
+import { isWrapped } from './frameworks';
+import { addToGroup, type Group, inspections } from './groups';
+import { holdsDeadLetters, restingPlacesOf } from './paths';
+import { redactPayload } from './redact';
+import { MOST_SAMPLED, takeSample } from './sample';
+import { emptyReport, groupsReport, noRouteReport, severalReport, unreadReport } from './triage-report';
+
+interface Asked {
+  queue: string;
+  payloads: boolean;
+}
+
+/** `/rmq dlq`: it reads messages only where reading cannot cost one. */
+export async function triage({ queue, payloads }: Asked, context: SlackContext): Promise<Report> {
+  await requireRequester(context, 'dlq');
+  const asked = await findQueue(context, queue);
+  await requireRequester(context, 'dlq', asked);
+  const { cluster, ref } = asked;
+  let found = await survey(cluster, ref.vhost, ref.name);
+  let place = asked;
+  if (!holdsDeadLetters(found.topology, ref.name)) {
+    const names = restingPlacesOf(found.topology, ref.name);
+    const [name] = names;
+    if (name === undefined) return noRouteReport(ref, found.topology);
+    const isPlain = holdsDeadLetters(found.topology, name) && queueNamed(found.topology, name)?.type !== 'stream';
+    if (names.length > 1 || !isPlain) return severalReport(ref, found.topology, names);
+    place = { cluster, ref: { ...ref, name } };
+    await requireRequester(context, 'dlq', place);
+    found = await survey(cluster, ref.vhost, name);
+  }
+  const { topology, source } = found;
+  const limit = deliveryLimitOf(topology, source);
+  if (!limit) return readGroups('dlq', place, found, payloads, context);
+  const ready = cluster.settings.amqpUrl ? await countReady(found) : (source.depth ?? null);
+  return ready === 0 ? emptyReport(place.ref) : unreadReport(place.ref, found, limit, ready, payloads);
+}
+
+/** The Inspect button: the sample that `dlq` would not take unasked. */
+export async function inspect({ queue, payloads }: Asked, context: SlackContext): Promise<Report> {
+  await requireRequester(context, 'inspect');
+  const place = await findQueue(context, queue);
+  await requireRequester(context, 'inspect', place);
+  const found = await survey(place.cluster, place.ref.vhost, place.ref.name);
+  if (holdsDeadLetters(found.topology, place.ref.name)) return readGroups('inspect', place, found, payloads, context);
+  const choices = [{ label: 'Find its dead letters', verb: 'dlq' }];
+  throw new BotError('refused', `${place.ref.name} is a work queue, and reading would reorder its work.`, choices);
+}
+
+function readGroups(
+  name: 'dlq' | 'inspect',
+  place: FoundQueue,
+  found: Survey,
+  withPayloads: boolean,
+  context: SlackContext,
+): Promise<Report> {
+  const { topology, source } = found;
+  const settings = context.config.actions?.payloads;
+  const mayShow = settings?.show.some((glob) => globMatcher(glob)(source.name)) ?? false;
+  const summary = `read up to ${MOST_SAMPLED} messages of ${source.name}${withPayloads ? ', and show payloads' : ''}`;
+  return actAtOnce({ name, place, summary }, context, async (run) => {
+    if (withPayloads && !mayShow) {
+      throw new BotError('not-allowed', `Payloads of ${source.name} are hidden. List it under actions.payloads.show.`);
+    }
+    const isLimited = deliveryLimitOf(topology, source) !== undefined;
+    if (isLimited) {
+      refuseDuringAlarm(found);
+      refuseUnsafeTail(found, await countReady(found), 'look');
+    }
+    const groups = new Map<string, Group>();
+    const examples = new Map<Group, string>();
+    const sampled = await takeSample(found, run.id, ({ properties, body }) => {
+      const failure = readFailure(properties, source.name, topology);
+      const group = addToGroup(groups, failure, isWrapped(properties, body, source.name));
+      if (withPayloads && settings && group.count === 1) examples.set(group, redactPayload(body, settings));
+    });
+    if (sampled.ready === 0) return { state: 'done', report: emptyReport(place.ref) };
+    const sorted = [...groups.values()].sort((a, b) => b.count - a.count);
+    const inspection = { at: context.now(), looked: sampled.looked, groups: sorted };
+    if (isLimited) await context.bot.store.commit([put(inspections, queueKey(place.ref), inspection)]);
+    const report = groupsReport(place.ref, inspection, { ready: sampled.ready, examples, mayShow, isLimited });
+    return { state: 'done', report };
+  });
+}
+
+function countReady({ cluster, topology, source }: Survey): Promise<number> {
+  return withGauge(cluster, topology.vhost, (gauge) => readyIn(gauge, source.name));
+}

@@ -1,0 +1,106 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { BotError } from '../../common/errors';
+import type { Run } from '../guard/action';
+import type { Letter, Move, Mover } from './mover';
+import type { Sentry } from './sentry';
+import type { Session } from './session';
+import { readyIn } from './survey';
+import { type StayReason, totalOf } from './tally';
+
+/** How many may be sent now, and why, when it is none. */
+export interface Allowance {
+  count: number;
+  note?: string;
+}
+
+export interface Course {
+  queue: string;
+  /** The most to move, and the most to look at: what was there when the plan was made. */
+  most: number;
+  toLook: number;
+  /** Such as `Replayed`. */
+  label: string;
+  sentry: Sentry;
+  decide(letter: Letter): Move | StayReason;
+  /** It throws a BotError to end the run. */
+  allowance(): Promise<Allowance>;
+}
+
+export interface Ending {
+  state: 'done' | 'stopped' | 'failed';
+  /** A sentence, unless the run is done or a person stopped it. */
+  why?: string;
+}
+
+/** Short enough for Stop and Pause to feel immediate. */
+export const TICK_MS = 100;
+/** While nothing matches, rounds grow past the allowance, so that a filter gets through a long queue. */
+const MOST_WHILE_SEARCHING = 25;
+/** Messages with a priority overtake the rest each time they are put back. Past this many meetings, they always will. */
+const MEETINGS_FOR_EACH_MESSAGE = 4;
+
+/** Moves round after round until all is done or something says stop. Nothing is in flight when it returns. */
+export async function drive(session: Session, course: Course, run: Run): Promise<Ending> {
+  const { mover, outlet } = session;
+  outlet.onAlarm = (reason) =>
+    report(mover, course, run, `Stopping for an alarm (${reason}). What is in flight settles once it clears.`);
+  let ending: Ending;
+  try {
+    ending = await moveAll(session, course, run);
+  } catch (error) {
+    if (!(error instanceof BotError)) throw error;
+    ending = { state: error.code === 'refused' ? 'stopped' : 'failed', why: error.message };
+  }
+  await mover.settle();
+  report(mover, course, run);
+  const { failure } = mover;
+  if (!failure) return ending;
+  const why = `${failure.charAt(0).toUpperCase()}${failure.slice(1).replace(/\.$/, '')}.`;
+  return { state: mover.lostSource ? 'failed' : 'stopped', why };
+}
+
+async function moveAll({ mover, gauge }: Session, course: Course, run: Run): Promise<Ending> {
+  const { queue, most, toLook, sentry } = course;
+  let searching = 0;
+  let left = most;
+  const decide = (letter: Letter): Move | StayReason => {
+    const fate = course.decide(letter);
+    if (typeof fate === 'string') return fate;
+    return left-- > 0 ? fate : 'over-count';
+  };
+  while (!mover.failure && left > 0 && mover.looked < toLook) {
+    if (!run.mayGoOn()) {
+      if (run.signal.aborted) return { state: 'stopped' };
+      await mover.letGo();
+      report(mover, course, run, 'Paused.');
+      if (await run.waitWhilePaused()) continue;
+      return { state: 'stopped' };
+    }
+    if (mover.hasHeldTooLong) await mover.letGo();
+    const room = await sentry.room(totalOf(mover.sent) - totalOf(mover.tally.moved));
+    const { count, note } = await course.allowance();
+    report(mover, course, run, note);
+    if (Math.min(count, room) < 1 || !run.mayGoOn()) {
+      await sleep(TICK_MS);
+      continue;
+    }
+    const wanted = Math.floor(Math.min(Math.max(Math.min(count, left), searching), room, toLook - mover.looked));
+    const leftBefore = left;
+    const taken = await mover.round(wanted, { decide, doubt: sentry.doubt });
+    searching = left === leftBefore ? Math.min(taken * 2, MOST_WHILE_SEARCHING) : 0;
+    if (taken === 0 && !mover.failure) {
+      if ((await readyIn(gauge, queue)) === 0) break;
+      throw new BotError('refused', `${queue} gives the bot no messages: another consumer is its single active one.`);
+    }
+    if (mover.metAgain > MEETINGS_FOR_EACH_MESSAGE * toLook) {
+      throw new BotError('refused', 'Messages of a higher priority keep coming back in front of the rest.');
+    }
+  }
+  return { state: 'done' };
+}
+
+export function report({ tally }: Mover, { most, toLook, label }: Course, run: Run, note?: string): void {
+  const [moved, stayed] = [totalOf(tally.moved), totalOf(tally.stayed)];
+  const done = most < toLook ? { done: moved, total: most } : { done: moved + stayed, total: toLook };
+  run.progress({ ...done, counts: { [label]: moved, Stayed: stayed }, note });
+}

@@ -1,0 +1,74 @@
+/** Every change that the bot makes to a message. docs/replay.md lists the same ones. */
+import { encodeField, integerField, textField } from '../../rabbitmq/amqp/field-table';
+import type { Properties } from '../../rabbitmq/amqp/properties';
+
+export const REPLAY_ID = 'x-rmq-bot-replay-id';
+export const REPLAY_COUNT = 'x-rmq-bot-replay-count';
+export const KEPT_BY = 'x-rmq-bot-kept-by';
+export const PARKED_FROM = 'x-rmq-bot-parked-from';
+const FORMER_CC = 'x-rmq-bot-cc';
+const FORMER_USER = 'x-rmq-bot-user-id';
+
+/** `CC` and `BCC` would copy the message to other queues, and the counts are of deliveries that are over. */
+const NEVER_REPUBLISHED = new Set(['CC', 'BCC', 'x-delivery-count', 'x-acquired-count']);
+const DEATH_HEADERS = new Set([
+  'x-death',
+  ...['first', 'last'].flatMap((which) => ['queue', 'reason', 'exchange'].map((what) => `x-${which}-death-${what}`)),
+]);
+
+export interface Signer {
+  /** Of the run. */
+  id: string;
+  /** The one `user_id` that the broker accepts from the bot. Undefined when it accepts any. */
+  onlyUser: string | undefined;
+}
+
+export function timesReplayed(properties: Properties): number {
+  const count = Number(properties.header(REPLAY_COUNT) ?? 0);
+  return Number.isInteger(count) && count > 0 ? count : 0;
+}
+
+/** With a clean slate, so that the consumer does not count it as out of attempts before it has tried. */
+export function markReplayed(properties: Properties, signer: Signer, retryCounters: readonly string[]): Buffer {
+  const isStale = (name: string): boolean =>
+    DEATH_HEADERS.has(name) || retryCounters.includes(name) || [KEPT_BY, PARKED_FROM].includes(name);
+  return republishable(properties, signer, isStale, {
+    [REPLAY_ID]: textField(REPLAY_ID, signer.id),
+    [REPLAY_COUNT]: integerField(REPLAY_COUNT, timesReplayed(properties) + 1),
+  });
+}
+
+/** With its history, so that it can be replayed from where it is parked. */
+export function markParked(properties: Properties, signer: Signer, from: string): Buffer {
+  const isParkedAgain = properties.header(PARKED_FROM) !== undefined;
+  return republishable(
+    properties,
+    signer,
+    () => false,
+    isParkedAgain ? {} : { [PARKED_FROM]: textField(PARKED_FROM, from) },
+  );
+}
+
+/** For the tail of its own queue. One with a priority can overtake the rest and come round again, so it is marked. */
+export function markKept(properties: Properties, signer: Signer): Buffer {
+  const mark: Record<string, Buffer> = properties.octet('priority') ? { [KEPT_BY]: textField(KEPT_BY, signer.id) } : {};
+  return republishable(properties, signer, () => false, mark);
+}
+
+function republishable(
+  properties: Properties,
+  { onlyUser }: Signer,
+  isStale: (header: string) => boolean,
+  marks: Record<string, Buffer>,
+): Buffer {
+  const user = properties.text('userId');
+  const dropUserId = user !== undefined && onlyUser !== undefined && user !== onlyUser;
+  if (dropUserId) marks[FORMER_USER] = textField(FORMER_USER, user);
+  const copies = properties.headerBytes('CC');
+  if (copies) marks[FORMER_CC] = encodeField(FORMER_CC, copies);
+  return properties.edited({
+    dropHeader: (name) => NEVER_REPUBLISHED.has(name) || isStale(name) || Object.hasOwn(marks, name),
+    addHeaders: Object.values(marks),
+    dropUserId,
+  });
+}

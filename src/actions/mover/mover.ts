@@ -1,0 +1,252 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { ChannelModel } from 'amqplib';
+import { MINUTE_MS } from '../../common/duration';
+import { messageOf } from '../../common/errors';
+import { Properties } from '../../rabbitmq/amqp/properties';
+import type { Receipt } from '../../rabbitmq/amqp/publisher';
+import { type Delivery, type Source, sizeOf } from '../../rabbitmq/amqp/source';
+import type { Publication } from '../../rabbitmq/amqp/wire';
+import { KEPT_BY, markKept, REPLAY_ID, type Signer } from './marks';
+import type { Outlet } from './outlet';
+import { addTo, emptyTally, STAY_REASONS, type StayReason } from './tally';
+
+export interface Letter {
+  properties: Properties;
+  body: Buffer;
+}
+
+export interface Move extends Publication {
+  /** The one queue that it must reach. */
+  queue: string;
+}
+
+export interface MoverParts {
+  queue: string;
+  /** How a message stays: held and then given back in its place, or republished to the tail. */
+  keeps: 'in-place' | 'at-tail';
+  byPolling: boolean;
+  signer: Signer;
+  connection: ChannelModel;
+  source: Source;
+  outlet: Outlet;
+  isEmpty(): Promise<boolean>;
+}
+
+export interface Rules {
+  decide(letter: Letter): Move | StayReason;
+  /** Between the confirms and the acks, with the count for each queue. A reason keeps those messages, and ends the move. */
+  doubt?(confirmed: Map<string, number>): Promise<string | undefined>;
+}
+
+interface Taken {
+  delivery: Delivery;
+  properties: Properties | undefined;
+  /** `again`: this run has already replayed it or put it back. */
+  fate: Move | StayReason | 'again';
+}
+
+/** What is left of a message once it is safe: its body is no longer needed. */
+interface Settled {
+  tag: number;
+  mayAck: boolean;
+  isMoved: boolean;
+}
+
+/** The most messages between the two queues at once, and so the most that a crash can duplicate. */
+export const WINDOW = 1000;
+/** One round is taken while the one before it is being confirmed. */
+const MOST_ROUNDS = 2;
+const ROUND_BYTES = 8 * 2 ** 20;
+/** The broker keeps each held message in memory, and closes a channel that holds one past its consumer timeout. */
+const MOST_HELD = 50_000;
+const LONGEST_HOLD_MS = 5 * MINUTE_MS;
+/** A quorum queue takes single acks in batches, and forgets those still waiting when the channel closes. */
+const SINGLE_ACKS_DRAIN_MS = 250;
+
+const FAILED: Record<Exclude<Receipt, 'confirmed'>, StayReason> = {
+  returned: 'returned',
+  refused: 'refused',
+  unknown: 'unconfirmed',
+};
+
+/** Moves messages out of one queue. A message is acked only once the broker has confirmed its copy. */
+export class Mover {
+  readonly tally = emptyTally();
+  /** Messages taken for the first time, and those met again. */
+  looked = 0;
+  metAgain = 0;
+  /** Published to a destination, whether or not confirmed yet. */
+  readonly sent = new Map<string, number>();
+  /** How far the queue's ready count has fallen by this mover's own doing. */
+  removed = 0;
+  private trouble: string | undefined;
+  private readonly rounds: Promise<void>[] = [];
+  private held = { count: 0, since: 0, reasons: new Map<StayReason, number>() };
+  /** Some message is to be given back, so no ack may stand for those before it. */
+  private hasUnacked = false;
+  private meanSize = 0;
+
+  constructor(private readonly parts: MoverParts) {}
+
+  /** Why no more can be moved. */
+  get failure(): string | undefined {
+    const { source, queue, outlet } = this.parts;
+    if (outlet.metAlarm) return `the broker raised an alarm (${outlet.metAlarm})`;
+    return this.trouble ?? (source.failure && `reading ${queue} failed: ${source.failure}`);
+  }
+
+  get lostSource(): boolean {
+    return this.parts.source.failure !== undefined;
+  }
+
+  get hasHeldTooLong(): boolean {
+    return this.held.count > 0 && Date.now() - this.held.since > LONGEST_HOLD_MS;
+  }
+
+  /** Takes up to `most` messages and sends them on, and resolves with their number. They settle in the background. */
+  async round(most: number, rules: Rules): Promise<number> {
+    const { source, byPolling, isEmpty } = this.parts;
+    const fitting = Math.max(1, Math.floor(ROUND_BYTES / (this.meanSize * 2 || 1)));
+    const spilled: Settled[] = [];
+    const rest = await source.take({
+      most: Math.min(most, WINDOW / MOST_ROUNDS, fitting),
+      mostBytes: ROUND_BYTES,
+      spill: async (deliveries) => void spilled.push(...(await this.secure(deliveries, rules))),
+      byPolling,
+      isEmpty,
+    });
+    const count = spilled.length + rest.length;
+    // Acks go in order, since one can stand for all before it.
+    const round = Promise.all([this.secure(rest, rules), this.rounds.at(-1)]);
+    this.rounds.push(round.then(([settled]) => this.acknowledge([...spilled, ...settled])));
+    if (this.meanSize > ROUND_BYTES) await this.settle();
+    if (this.rounds.length >= MOST_ROUNDS) await this.rounds.shift();
+    return count;
+  }
+
+  async settle(): Promise<void> {
+    while (this.rounds.length > 0) await this.rounds.shift();
+  }
+
+  /** Ends up holding nothing. What was held is back in its place, to be looked at again. */
+  async letGo(): Promise<void> {
+    await this.settle();
+    if (this.held.count === 0 || this.failure) return;
+    for (const [reason, count] of this.held.reasons) {
+      addTo(this.tally.stayed, reason, -count);
+      this.looked -= count;
+    }
+    this.removed -= this.held.count;
+    this.held = { count: 0, since: 0, reasons: new Map() };
+    try {
+      this.parts.source = await this.parts.source.reopen(this.parts.connection);
+      this.hasUnacked = false;
+    } catch (error) {
+      this.trouble ??= `the connection failed: ${messageOf(error)}`;
+    }
+  }
+
+  /** Closing only the connection would overtake the last acks. */
+  async finish(): Promise<void> {
+    await this.settle();
+    if (this.tally.requeued > 0) await sleep(SINGLE_ACKS_DRAIN_MS);
+    await this.parts.source.close();
+  }
+
+  /** Gets each message a confirmed copy, at its destination or at the tail, or else leaves it to be given back. */
+  private async secure(deliveries: Delivery[], rules: Rules): Promise<Settled[]> {
+    if (deliveries.length === 0) return [];
+    this.meanSize = deliveries.reduce((sum, each) => sum + sizeOf(each), 0) / deliveries.length;
+    this.removed += deliveries.length;
+    const taken = deliveries.map((delivery) => this.judge(delivery, rules));
+    const moving = taken.filter(isMoving);
+    // Those that stay go back at once, so that rounds cannot overtake each other at the tail.
+    const [isKept, isKeptLater] = await Promise.all([
+      this.keep(taken.filter((each) => !isMoving(each))),
+      this.send(moving, rules).then(() => this.keep(moving.filter((each) => !isMoving(each)))),
+    ]);
+    return taken.map((each) => ({
+      tag: each.delivery.tag,
+      isMoved: isMoving(each),
+      mayAck: isMoving(each) || isKept.has(each) || isKeptLater.has(each),
+    }));
+  }
+
+  private judge(delivery: Delivery, { decide }: Rules): Taken {
+    const { signer, outlet } = this.parts;
+    let properties: Properties | undefined;
+    let fate: Taken['fate'];
+    try {
+      properties = new Properties(delivery.properties);
+      const isOwn = properties.header(REPLAY_ID) === signer.id || properties.header(KEPT_BY) === signer.id;
+      fate = isOwn ? 'again' : decide({ properties, body: delivery.body });
+      if (typeof fate === 'object' && fate.properties.length > outlet.mostPropertyBytes) fate = 'unreadable';
+    } catch {
+      // Throwing here would requeue the whole round for the sake of one odd message.
+      fate = 'unreadable';
+    }
+    if (fate === 'again') this.metAgain++;
+    else this.looked++;
+    if (typeof fate === 'object') addTo(this.sent, fate.queue);
+    return { delivery, properties, fate };
+  }
+
+  /** Changes the fate of each message that did not safely arrive. */
+  private async send(moving: Taken[], { doubt }: Rules): Promise<void> {
+    const { outlet } = this.parts;
+    const moves = moving.map(({ fate }) => fate as Move);
+    const receipts = await outlet.send(moves);
+    const confirmed = new Map<string, number>();
+    for (const [index, { queue }] of moves.entries()) if (receipts[index] === 'confirmed') addTo(confirmed, queue);
+    const doubted = confirmed.size > 0 ? await doubt?.(confirmed) : undefined;
+    this.trouble ??= doubted;
+    for (const [index, each] of moving.entries()) {
+      const [receipt = 'unknown', { queue }] = [receipts[index], each.fate as Move];
+      if (receipt === 'confirmed' && !doubted) addTo(this.tally.moved, queue);
+      else {
+        each.fate = receipt === 'confirmed' ? 'doubted' : FAILED[receipt];
+        this.trouble ??= `sending to ${queue} failed: ${outlet.failure ?? STAY_REASONS[each.fate].replaceAll('them', 'messages')}`;
+      }
+    }
+  }
+
+  /** Resolves with those that are now at the tail. */
+  private async keep(staying: Taken[]): Promise<Set<Taken>> {
+    const { queue, keeps, signer, outlet } = this.parts;
+    const reasons = staying.flatMap(({ fate }) => (fate === 'again' ? [] : [fate as StayReason]));
+    for (const reason of reasons) addTo(this.tally.stayed, reason);
+    if (staying.length === 0 || this.lostSource) return new Set();
+    if (keeps === 'in-place' && this.held.count < MOST_HELD) {
+      this.held.since ||= Date.now();
+      this.held.count += staying.length;
+      for (const reason of reasons) addTo(this.held.reasons, reason);
+      return new Set();
+    }
+    const isBack = await outlet.putBack(
+      staying.map(({ delivery, properties }) => ({
+        exchange: '',
+        routingKey: queue,
+        properties: properties ? markKept(properties, signer) : delivery.properties,
+        body: delivery.body,
+      })),
+    );
+    const kept = new Set(staying.filter((_, index) => isBack[index]));
+    this.removed -= kept.size;
+    if (kept.size < staying.length) this.trouble ??= `${queue} would not take messages back at its tail`;
+    if (keeps === 'at-tail') this.tally.requeued += staying.length - kept.size;
+    return kept;
+  }
+
+  private acknowledge(settled: Settled[]): void {
+    const { source } = this.parts;
+    const last = settled.at(-1);
+    this.hasUnacked ||= settled.some(({ mayAck }) => !mayAck);
+    if (this.lostSource) this.tally.duplicated += settled.filter(({ isMoved }) => isMoved).length;
+    else if (last && !this.hasUnacked) source.ack(last.tag, true);
+    else for (const { tag, mayAck } of settled) if (mayAck) source.ack(tag, false);
+  }
+}
+
+function isMoving({ fate }: Taken): boolean {
+  return typeof fate === 'object';
+}

@@ -1,0 +1,130 @@
+import type { ChannelModel } from 'amqplib';
+import { z } from 'zod';
+import { attempt, BotError, messageOf } from '../../common/errors';
+import { amqpLogin, closeAmqp, connectAmqp, replyCodeOf } from '../../rabbitmq/amqp/connect';
+import { Publisher, type Receipt } from '../../rabbitmq/amqp/publisher';
+import { mostPropertyBytes, type Publication, rehearsePublish } from '../../rabbitmq/amqp/wire';
+import type { Cluster } from '../../rabbitmq/cluster';
+
+/** A full queue that rejects publishes takes them again from a new channel, once what was taken has made room. */
+const PUT_BACK_TRIES = 3;
+
+/** The publishing side of a move. An alarm blocks this connection, and so leaves the one that acks free. */
+export class Outlet {
+  /** The broker's reason, while it blocks publishers. */
+  blockedBy: string | undefined;
+  /** It stays set after the alarm has cleared. */
+  metAlarm: string | undefined;
+  onAlarm = (_reason: string): void => {};
+  private isClosed = false;
+  /** Apart from the channel for moves, which a deleted exchange would close. */
+  private keeper: Promise<Publisher> | undefined;
+  private readonly spares: ChannelModel[] = [];
+  private readonly waits = new Set<{ since: number }>();
+
+  private constructor(
+    private readonly connect: () => Promise<ChannelModel>,
+    private readonly connection: ChannelModel,
+    private readonly publisher: Publisher,
+  ) {
+    connection.on('blocked', (reason) => {
+      this.blockedBy = reason;
+      this.metAlarm = reason;
+      this.onAlarm(reason);
+    });
+    connection.on('unblocked', () => {
+      this.blockedBy = undefined;
+    });
+  }
+
+  static async open(cluster: Cluster, vhost: string): Promise<Outlet> {
+    const connect = (): Promise<ChannelModel> => connectAmqp(cluster, vhost, 'publishing');
+    const connection = await connect();
+    return new Outlet(connect, connection, await Publisher.open(connection));
+  }
+
+  get mostPropertyBytes(): number {
+    return mostPropertyBytes(this.connection);
+  }
+
+  /** Since when the oldest unconfirmed batch has waited. */
+  get waitingSince(): number | undefined {
+    return this.waits.values().next().value?.since;
+  }
+
+  get failure(): string | undefined {
+    return this.publisher.failure;
+  }
+
+  async send(publications: Publication[], publisher = this.publisher): Promise<Receipt[]> {
+    const wait = { since: Date.now() };
+    this.waits.add(wait);
+    const receipts = await publisher.send(publications);
+    this.waits.delete(wait);
+    return receipts;
+  }
+
+  /** Whether the bot's user may publish there. An alarm, even one too new for the management API, is a refusal. */
+  async mayPublish(exchange: string, routingKey: string): Promise<boolean> {
+    let onBlocked = (_reason: string): void => {};
+    const blocked = new Promise<never>((_, reject) => {
+      onBlocked = (reason) => reject(new BotError('refused', `The broker has an alarm on (${reason}).`));
+    });
+    this.connection.once('blocked', onBlocked);
+    try {
+      await Promise.race([rehearsePublish(this.connection, exchange, routingKey), blocked]);
+      return true;
+    } catch (error) {
+      if (error instanceof BotError) throw error;
+      if (replyCodeOf(error) !== undefined) return false;
+      throw new BotError('broker-unreachable', `The AMQP connection failed: ${messageOf(error)}.`);
+    } finally {
+      this.connection.off('blocked', onBlocked);
+    }
+  }
+
+  /** Publishes to a queue's own tail, on a new connection if need be. True for each one that is safely there. */
+  async putBack(publications: Publication[]): Promise<boolean[]> {
+    const isBack = new Set<Publication>();
+    let left = publications;
+    for (let tries = 0; tries < PUT_BACK_TRIES && left.length > 0 && !this.isClosed; tries++) {
+      if (tries > 0 || !this.keeper) this.keeper = this.openKeeper();
+      const sent = left;
+      const receipts = await this.keeper.then((keeper) => this.send(sent, keeper)).catch((): Receipt[] => []);
+      for (const [index, each] of sent.entries()) if (receipts[index] === 'confirmed') isBack.add(each);
+      left = sent.filter((each) => !isBack.has(each));
+    }
+    return publications.map((each) => isBack.has(each));
+  }
+
+  /** Gives up on the confirms that are awaited, but can still put messages back. */
+  async abandon(): Promise<void> {
+    this.waits.clear();
+    await Promise.all([this.connection, ...this.spares].map(closeAmqp));
+  }
+
+  close(): Promise<void> {
+    this.isClosed = true;
+    return this.abandon();
+  }
+
+  private async openKeeper(): Promise<Publisher> {
+    try {
+      return await Publisher.open(this.spares.at(-1) ?? this.connection);
+    } catch {
+      const spare = await this.connect();
+      this.spares.push(spare);
+      return Publisher.open(spare);
+    }
+  }
+}
+
+const whoamiSchema = z.object({ name: z.string(), tags: z.union([z.string(), z.array(z.string())]) });
+
+/** The broker closes the channel for another user's `user_id`, unless the bot's user has the impersonator tag. */
+export async function onlyUserOf(cluster: Cluster): Promise<string | undefined> {
+  const { username } = amqpLogin(cluster);
+  const self = await attempt(cluster.api.get(['whoami'], whoamiSchema));
+  if (!self.ok || self.value.value.name !== username) return username;
+  return String(self.value.value.tags).split(',').includes('impersonator') ? undefined : username;
+}

@@ -1,0 +1,100 @@
+import { isDeepStrictEqual } from 'node:util';
+import { SECOND_MS } from '../../common/duration';
+import { attempt, BotError } from '../../common/errors';
+import type { Gauge, Level } from '../../rabbitmq/amqp/gauge';
+import type { Cluster } from '../../rabbitmq/cluster';
+import { readPolicies } from '../../rabbitmq/topology';
+import { queueNamed, type Topology } from '../../topology/topology';
+import { meanSize, roomIn } from './limits';
+import { refuseDuringAlarm, type Survey, survey, whyNotTo } from './survey';
+
+const RECHECK_EVERY_MS = 2 * SECOND_MS;
+/** In a vhost of thousands of queues a survey takes seconds, and must not become the load. */
+const REST_FOR_EACH_MS_SPENT = 10;
+const SURVEY_PATIENCE_MS = 15 * SECOND_MS;
+const POLICY_PATIENCE_MS = 2 * SECOND_MS;
+
+/** Keeps checking, while messages move, what was checked at approval. */
+export class Sentry {
+  private dueAt = Date.now() + RECHECK_EVERY_MS;
+  private readonly levels = new Map<string, Level>();
+  private readonly cluster: Cluster;
+
+  constructor(
+    private latest: Survey,
+    private readonly gauge: Gauge,
+    private readonly destinations: string[],
+    private readonly size: number | null,
+  ) {
+    this.cluster = latest.cluster;
+  }
+
+  get topology(): Topology {
+    return this.latest.topology;
+  }
+
+  async levelOf(queue: string): Promise<Level> {
+    const level = await this.gauge.read(queue);
+    if (!level) throw new BotError('refused', `The destination ${queue} was deleted, with whatever it held.`);
+    this.levels.set(queue, level);
+    return level;
+  }
+
+  /** How many more messages every destination can take. It throws once there is a reason to stop. */
+  async room(inFlight: number): Promise<number> {
+    if (Date.now() >= this.dueAt) await this.resurvey();
+    const { topology, source } = this.latest;
+    const size = this.size ?? meanSize(source);
+    let least = Number.POSITIVE_INFINITY;
+    for (const name of this.destinations) {
+      const queue = queueNamed(topology, name);
+      if (queue && !roomIn(topology, queue, 0, size)) continue;
+      const { ready } = await this.levelOf(name);
+      const refusal = whyNotTo(topology, name, { ready, adding: 1, size });
+      if (refusal) throw refusal;
+      if (queue) least = Math.min(least, (roomIn(topology, queue, ready, size)?.messages ?? least) - inFlight);
+    }
+    return Math.max(0, least);
+  }
+
+  /**
+   * The broker also confirms what it sent to a queue that was deleted meanwhile, or that a new length limit dropped at
+   * once. So before the acks each destination must still be there, and either hold them all or have no new limit.
+   */
+  readonly doubt = async (confirmed: Map<string, number>): Promise<string | undefined> => {
+    const result = await attempt(this.vouchFor(confirmed));
+    return result.ok ? undefined : result.reason;
+  };
+
+  private async vouchFor(confirmed: Map<string, number>): Promise<void> {
+    let isAccountedFor = true;
+    for (const [queue, count] of confirmed) {
+      const before = this.levels.get(queue)?.ready ?? 0;
+      const { ready, consumers } = await this.levelOf(queue);
+      // The next round's messages may be there already, so only growth by half proves that no cap is being hit.
+      isAccountedFor &&= consumers === 0 && ready >= before + count / 2;
+    }
+    if (isAccountedFor) return;
+    const { topology } = this.latest;
+    const cluster = { ...this.cluster, api: this.cluster.api.within(POLICY_PATIENCE_MS) };
+    const policies = await attempt(readPolicies(cluster, topology.vhost));
+    const current = policies.ok ? { ...topology, policies: policies.value } : topology;
+    if (!isDeepStrictEqual(current.policies, topology.policies)) this.dueAt = 0;
+    for (const name of confirmed.keys()) {
+      const queue = queueNamed(current, name);
+      const load = { ready: this.levels.get(name)?.ready, adding: 1, size: this.size ?? 1 };
+      // A run fills a queue up to its margin by design, so only a limit that is past that margin raises a doubt.
+      const isPastMargin = queue && roomIn(current, queue, (load.ready ?? 0) - 1, load.size)?.messages === 0;
+      if (isPastMargin) throw whyNotTo(current, name, load);
+    }
+  }
+
+  private async resurvey(): Promise<void> {
+    const startedAt = Date.now();
+    const { topology, source } = this.latest;
+    const cluster = { ...this.cluster, api: this.cluster.api.within(SURVEY_PATIENCE_MS) };
+    this.latest = await survey(cluster, topology.vhost, source.name);
+    this.dueAt = Date.now() + Math.max(RECHECK_EVERY_MS, (Date.now() - startedAt) * REST_FOR_EACH_MS_SPENT);
+    refuseDuringAlarm(this.latest);
+  }
+}

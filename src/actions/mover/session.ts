@@ -1,0 +1,87 @@
+import { MINUTE_MS, SECOND_MS } from '../../common/duration';
+import { BotError } from '../../common/errors';
+import { closeAmqp, connectAmqp } from '../../rabbitmq/amqp/connect';
+import { type Gauge, withGauge } from '../../rabbitmq/amqp/gauge';
+import { Source } from '../../rabbitmq/amqp/source';
+import type { Cluster } from '../../rabbitmq/cluster';
+import type { Signer } from './marks';
+import { Mover, type MoverParts } from './mover';
+import { Outlet, onlyUserOf } from './outlet';
+
+export interface Opening extends Pick<MoverParts, 'queue' | 'keeps'> {
+  cluster: Cluster;
+  vhost: string;
+  id: string;
+  autoDelete: boolean;
+  singleActiveConsumer: boolean;
+  /** It only looks and gives back, so it needs no write permission. */
+  isReadOnly?: boolean;
+  signal?: AbortSignal;
+}
+
+export interface Session {
+  mover: Mover;
+  gauge: Gauge;
+  outlet: Outlet;
+  signer: Signer;
+  /** How many messages were ready at the start. */
+  ready: number;
+}
+
+/** Under the broker's default consumer timeout of 30 minutes, after which it would requeue them anyway. */
+const LONGEST_ALARM_MS = 20 * MINUTE_MS;
+/** A destination without a majority neither confirms nor refuses. */
+const LONGEST_CONFIRM_MS = MINUTE_MS;
+const AFTER_STOP_MS = 5 * SECOND_MS;
+
+/** Runs `work` with a mover on the queue, then settles what is in flight and closes everything, come what may. */
+export function withMover<T>(opening: Opening, work: (session: Session) => Promise<T>): Promise<T> {
+  const { cluster, vhost, queue, keeps, id } = opening;
+  return withGauge(cluster, vhost, async (gauge) => {
+    const closers: (() => unknown)[] = [];
+    try {
+      const [level, onlyUser] = await Promise.all([gauge.read(queue), onlyUserOf(cluster)]);
+      if (!level) throw new BotError('refused', `The queue ${queue} no longer exists.`);
+      const outlet = await Outlet.open(cluster, vhost);
+      closers.push(() => outlet.close());
+      if (!opening.isReadOnly && !(await outlet.mayPublish('', queue))) {
+        const fix = `Give it write permission on amq.default in the vhost "${vhost}".`;
+        throw new BotError('broker-forbidden', `The bot's user may not publish, so no message was read. ${fix}`);
+      }
+      const connection = await connectAmqp(cluster, vhost, 'reading');
+      closers.push(() => closeAmqp(connection));
+      const signer = { id, onlyUser };
+      const mover = new Mover({
+        queue,
+        keeps,
+        signer,
+        connection,
+        outlet,
+        source: await Source.open(connection, queue),
+        byPolling: (opening.autoDelete || level.consumers > 0) && !opening.singleActiveConsumer,
+        isEmpty: async () => (await gauge.read(queue).catch(() => undefined))?.ready === 0,
+      });
+      const watchdog = watchConfirms(outlet, opening);
+      closers.push(() => clearInterval(watchdog));
+      closers.push(() => mover.finish());
+      return await work({ mover, gauge, outlet, signer, ready: level.ready });
+    } finally {
+      for (const close of closers.reverse()) await close();
+    }
+  });
+}
+
+/** Giving up requeues what is in flight, so where that counts towards a limit, it waits out an alarm even after Stop. */
+function watchConfirms(outlet: Outlet, { keeps, signal }: Opening): NodeJS.Timeout {
+  let alarmEndedAt = 0;
+  return setInterval(() => {
+    const { blockedBy, waitingSince } = outlet;
+    if (waitingSince === undefined) return;
+    const mayHurry = signal?.aborted && (keeps === 'in-place' || !blockedBy);
+    const patienceMs = mayHurry ? AFTER_STOP_MS : blockedBy ? LONGEST_ALARM_MS : LONGEST_CONFIRM_MS;
+    if (blockedBy) {
+      alarmEndedAt = Date.now();
+      if (Date.now() - waitingSince > patienceMs) void outlet.close();
+    } else if (Date.now() - Math.max(waitingSince, alarmEndedAt) > patienceMs) void outlet.abandon();
+  }, SECOND_MS);
+}

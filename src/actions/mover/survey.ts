@@ -1,0 +1,102 @@
+import { BotError } from '../../common/errors';
+import { formatList } from '../../common/format';
+import type { Gauge } from '../../rabbitmq/amqp/gauge';
+import type { Cluster } from '../../rabbitmq/cluster';
+import { readNodes } from '../../rabbitmq/nodes';
+import { readTopology } from '../../rabbitmq/topology';
+import { queueNamed, type Topology, type TopologyQueue } from '../../topology/topology';
+import { deliveryLimitOf, limitAtTail, roomIn, settingsNow } from './limits';
+import type { Opening } from './session';
+
+/** A queue to take messages from, with all that is round it. */
+export interface Survey {
+  cluster: Cluster;
+  topology: Topology;
+  source: TopologyQueue;
+  /** Such as "a memory alarm on rabbit@a". */
+  alarm: string | undefined;
+}
+
+export async function survey(given: Cluster, vhost: string, queue: string): Promise<Survey> {
+  const cluster = { ...given, api: given.api.with({ fresh: true }) };
+  const [reported, nodes] = await Promise.all([readTopology(cluster, vhost), readNodes(cluster)]);
+  // The bot's own reads count as deliveries, and would make a dead-letter queue look like one that is worked on.
+  const queues = reported.queues.map((each) => (each.name === queue ? { ...each, counters: null } : each));
+  const topology = { ...reported, queues };
+  const source = queueNamed(topology, queue);
+  if (!source) throw new BotError('refused', `The queue ${queue} no longer exists.`);
+  if (source.type === 'stream') {
+    throw new BotError(
+      'refused',
+      `${queue} is a stream. Reading removes nothing from it, so there is nothing to move.`,
+    );
+  }
+  if (source.exclusive)
+    throw new BotError('refused', `${queue} is exclusive: only its owner's connection can read it.`);
+  const alarms = nodes.flatMap(({ name, alarms }) => (alarms ?? []).map((kind) => `a ${kind} alarm on ${name}`));
+  return { cluster, topology, source, alarm: alarms.length > 0 ? formatList(alarms) : undefined };
+}
+
+export function refuseDuringAlarm({ alarm }: Survey): void {
+  if (!alarm) return;
+  throw new BotError('refused', `There is ${alarm}, so the broker takes no publishes. Clear it first.`);
+}
+
+export async function readyIn(gauge: Gauge, queue: string): Promise<number> {
+  const level = await gauge.read(queue);
+  if (!level) throw new BotError('refused', `The queue ${queue} no longer exists.`);
+  return level.ready;
+}
+
+export interface Load {
+  /** What the destination holds now; undefined when there is no such queue. */
+  ready: number | undefined;
+  adding: number;
+  /** Of one message, in bytes. */
+  size: number | null;
+}
+
+/** Why these messages must not be sent there. */
+export function whyNotTo(topology: Topology, name: string, { ready, adding, size }: Load): BotError | undefined {
+  const queue = queueNamed(topology, name);
+  if (!queue || ready === undefined) {
+    return new BotError('refused', `The destination ${name} does not exist, and the bot never creates a queue.`);
+  }
+  const room = roomIn(topology, queue, ready, size);
+  if (!room || room.messages >= adding) return undefined;
+  const dropsOldest = settingsNow(topology, queue).overflow?.value === 'drop-head';
+  const harm = dropsOldest ? 'would drop its oldest messages' : 'would refuse these messages and live ones';
+  const fewer = room.messages > 0 ? [{ label: `Only ${room.messages}`, change: { count: `${room.messages}` } }] : [];
+  return new BotError('refused', `The destination ${name} has ${room.limit}, and ${harm} once full.`, fewer);
+}
+
+/**
+ * A requeue sends a message to the back of most quorum queues anyway, and holding some for long stops their log from
+ * being trimmed. So only a short look holds them, and only where no limit counts it.
+ */
+export function goesToTail({ topology, source }: Survey, purpose: 'look' | 'move'): boolean {
+  return deliveryLimitOf(topology, source) !== undefined || (purpose === 'move' && source.type === 'quorum');
+}
+
+export function openingOf(found: Survey, id: string, purpose: 'look' | 'move'): Opening {
+  const { cluster, topology, source } = found;
+  const atTail = goesToTail(found, purpose);
+  return {
+    cluster,
+    id,
+    vhost: topology.vhost,
+    queue: source.name,
+    keeps: atTail ? 'at-tail' : 'in-place',
+    isReadOnly: purpose === 'look' && !atTail,
+    autoDelete: source.autoDelete,
+    singleActiveConsumer: settingsNow(topology, source).singleActiveConsumer !== undefined,
+  };
+}
+
+export function refuseUnsafeTail(found: Survey, ready: number, purpose: 'look' | 'move'): void {
+  const { topology, source } = found;
+  const limit = goesToTail(found, purpose) && limitAtTail(topology, source, ready);
+  if (!limit) return;
+  const risk = 'so it might not take back the messages that are read and must stay. Raise the limit first.';
+  throw new BotError('refused', `${source.name} is nearly full (${limit}), ${risk}`);
+}

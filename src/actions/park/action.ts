@@ -1,0 +1,143 @@
+import { BotError } from '../../common/errors';
+import { formatCount, formatDuration, plural } from '../../common/format';
+import type { SlackContext } from '../../dispatch/command';
+import { type FoundQueue, findQueue, queueButton } from '../../dispatch/find-queue';
+import { withGauge } from '../../rabbitmq/amqp/gauge';
+import { stemOf } from '../../topology/roles';
+import { DEFAULT_EXCHANGE, queueNamed, type Topology } from '../../topology/topology';
+import { readFailure } from '../dead-letters/failure';
+import type { Action, Outcome, Proposal, Run } from '../guard/action';
+import { AFTER_A_CRASH, guaranteeNote, sourceWarnings, warningList } from '../mover/cautions';
+import { type Course, drive } from '../mover/drive';
+import { meanSize, settingsNow } from '../mover/limits';
+import { markParked } from '../mover/marks';
+import { WINDOW } from '../mover/mover';
+import { Sentry } from '../mover/sentry';
+import { withMover } from '../mover/session';
+import { openingOf, readyIn, survey } from '../mover/survey';
+import { accountFor, totalOf } from '../mover/tally';
+import { type Details, detailsSchema, isFiltered, type ReplayArgs } from '../replay/details';
+import { againButton, checkReplay, describeFilter, filterOf } from '../replay/plan';
+import { filterMatcher } from '../replay/select';
+
+type ParkArgs = Omit<ReplayArgs, 'via' | 'rate'>;
+
+export const parkAction: Action<ParkArgs, Details, FoundQueue> = {
+  name: 'park',
+  details: detailsSchema,
+  pausable: true,
+  ifInterrupted: AFTER_A_CRASH,
+  locate: (args, context) => findQueue(context, args.queue),
+  plan: planPark,
+  check: checkReplay,
+  run: runPark,
+};
+
+function parkingQueueFor({ queues }: Topology, queue: string): string {
+  const parking = queues.map(({ name }) => name).filter((name) => name !== queue && /park(?:ed|ing)/i.test(name));
+  const alike = parking.filter((name) => stemOf(name) === stemOf(queue));
+  const own = parking.filter(
+    (name) => name.startsWith(queue) && /^[._:-]park(?:ed|ing(?:.?lot)?)$/i.test(name.slice(queue.length)),
+  );
+  const [only, other] = own.length > 0 ? own : alike.filter((name) => digitsOf(name) === digitsOf(queue));
+  if (only !== undefined && other === undefined) return only;
+  const choices = parking.slice(0, 4).map((to) => ({ label: `Park in ${to}`, change: { to } }));
+  const fix = `Name one with to=, or declare a durable queue ${queue}.parked: the bot never creates a queue.`;
+  throw new BotError('refused', `There is no parking queue named after ${queue}. ${fix}`, choices);
+}
+
+function digitsOf(name: string): string {
+  return name.replace(/\D/g, '');
+}
+
+async function planPark(
+  args: ParkArgs,
+  { cluster, ref }: FoundQueue,
+  context: SlackContext,
+): Promise<Proposal<Details>> {
+  const { vhost, name: queue } = ref;
+  const found = await survey(cluster, vhost, queue);
+  const { topology, source } = found;
+  const to = args.to ?? parkingQueueFor(topology, queue);
+  if (to === queue) throw new BotError('bad-input', `to= names ${queue} itself.`);
+  const toLook = await withGauge(cluster, vhost, (gauge) => readyIn(gauge, queue));
+  if (toLook === 0) throw new BotError('refused', `${queue} has no messages ready, so there is nothing to park.`);
+  const [most, plannedAt] = [Math.min(args.count ?? toLook, toLook), context.now()];
+  const filter = filterOf(args, plannedAt);
+  const destinations = [{ queue: to, atMost: most }];
+  const details: Details = {
+    vhost,
+    queue,
+    via: 'amqp',
+    most,
+    toLook,
+    plannedAt,
+    destinations,
+    to,
+    filter,
+    maxReplays: 0,
+    size: meanSize(source),
+  };
+  await checkReplay(details, { cluster });
+  const parking = queueNamed(topology, to);
+  const { messageTtlMs, expiresMs } = parking ? settingsNow(topology, parking) : {};
+  const which = isFiltered(filter)
+    ? 'Those that match, among'
+    : most < toLook
+      ? `The first ${formatCount(most)} of`
+      : 'All of';
+  const blocks = [
+    {
+      kind: 'text' as const,
+      text: `${which} the ${formatCount(toLook)} ready now go to ${to} by the default exchange, with their headers, so they can be replayed later. Messages that consumers hold are not touched.`,
+    },
+    ...warningList([
+      messageTtlMs && `${to} has a TTL, and keeps a message for only ${formatDuration(messageTtlMs.value / 1000)}.`,
+      (!parking?.durable || parking.autoDelete || expiresMs !== undefined) &&
+        `${to} is not permanent: it can be deleted with its messages.`,
+      Boolean(parking?.consumers) && `${to} has consumers, which will get these messages at full speed.`,
+      ...sourceWarnings(found, toLook),
+    ]),
+    guaranteeNote(found),
+  ];
+  return {
+    details,
+    summary: `park up to ${plural(most, 'message')} from ${queue} in ${to}${describeFilter(filter)}`,
+    touches: [to],
+    again: againButton('park', ref, args),
+    report: { blocks, asOf: plannedAt },
+  };
+}
+
+async function runPark({ vhost, queue, to = '', most, toLook, filter, size }: Details, run: Run): Promise<Outcome> {
+  const found = await survey(run.cluster, vhost, queue);
+  const isWanted = filterMatcher(filter);
+  return withMover({ ...openingOf(found, run.id, 'move'), signal: run.signal }, async (session) => {
+    const sentry = new Sentry(found, session.gauge, [to], size);
+    const course: Course = {
+      queue,
+      most,
+      sentry,
+      toLook: Math.min(toLook, session.ready),
+      label: 'Parked',
+      allowance: async () => ({ count: WINDOW }),
+      decide: (letter) => {
+        if (!isWanted(letter, readFailure(letter.properties, queue, sentry.topology))) return 'filtered';
+        const properties = markParked(letter.properties, session.signer, queue);
+        return { queue: to, exchange: DEFAULT_EXCHANGE, routingKey: to, properties, body: letter.body };
+      },
+    };
+    const { state, why } = await drive(session, course, run);
+    const { tally } = session.mover;
+    const counts = `Parked ${plural(totalOf(tally.moved), 'message')} from ${queue} in ${to}.`;
+    return {
+      state,
+      report: {
+        tone: why ? 'problem' : 'ok',
+        headline: why ? `Stopped. ${why} ${counts}` : counts,
+        blocks: [accountFor(tally, course.toLook, 'parked')],
+        buttons: [queueButton('Triage the parked', 'dlq', { cluster: run.cluster.name, vhost, name: to })],
+      },
+    };
+  });
+}

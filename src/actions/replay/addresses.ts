@@ -1,0 +1,50 @@
+import type { Properties } from '../../rabbitmq/amqp/properties';
+import { explore, type Route, route } from '../../topology/route';
+import { DEFAULT_EXCHANGE, exchangeNamed, once, type Topology } from '../../topology/topology';
+import type { Address, Failure } from '../dead-letters/failure';
+
+/** Keys that hold an id are all different, so what is remembered about them needs a bound. */
+const MOST_REMEMBERED = 5000;
+const MOST_NAME_BYTES = 255;
+
+const routesIn = once((_: Topology) => new Map<string, string | null>());
+const hasHeadersExchange = once(({ exchanges, bindings }: Topology) => {
+  const sources = new Set(bindings.map(({ source }) => source));
+  return exchanges.some(({ name, type }) => type === 'headers' && sources.has(name));
+});
+
+/**
+ * The original exchange and key, which the consumer may rely on, where they reach this queue and no other.
+ * Otherwise the default exchange, which cannot copy it to a sibling. `sent` gives the properties as they will be sent.
+ */
+export function addressFor(topology: Topology, queue: string, { address }: Failure, sent: () => Properties): Address {
+  if (address && onlyQueueAt(topology, address, sent) === queue) return address;
+  return { exchange: DEFAULT_EXCHANGE, routingKey: queue };
+}
+
+function onlyQueueAt(topology: Topology, address: Address, sent: () => Properties): string | null {
+  const { exchange, routingKey } = address;
+  const known = routesIn(topology);
+  const key = `${exchange.length}:${exchange}${routingKey}`;
+  let only = known.get(key);
+  if (only === undefined) {
+    // With the headers left open, a route is certain only if no header can change it.
+    const message = { keys: { text: routingKey, isPattern: false } };
+    only = isPublishable(topology, address)
+      ? onlyQueueOf(explore(topology, exchange, message, { left: Infinity }))
+      : null;
+    if (known.size >= MOST_REMEMBERED) known.clear();
+    known.set(key, only);
+  }
+  if (only !== null || !hasHeadersExchange(topology) || !isPublishable(topology, address)) return only;
+  return onlyQueueOf(route(topology, exchange, routingKey, sent().headers()));
+}
+
+function isPublishable(topology: Topology, { exchange, routingKey }: Address): boolean {
+  const survivedDecoding = !routingKey.includes('\uFFFD') && Buffer.byteLength(routingKey) <= MOST_NAME_BYTES;
+  return survivedDecoding && exchangeNamed(topology, exchange)?.internal === false;
+}
+
+function onlyQueueOf({ deliveries: [first, second], plugins, isCutShort }: Route): string | null {
+  return first?.isCertain && !second && plugins.length === 0 && !isCutShort ? first.queue : null;
+}

@@ -1,0 +1,107 @@
+/** What a replay would move, and where: from a sample where reading is safe, else from the topology. */
+import { randomUUID } from 'node:crypto';
+import { type QueueRef, queueKey } from '../../model/queue';
+import type { Bot } from '../../runtime/bot';
+import { readFailure } from '../dead-letters/failure';
+import { type Inspection, inspections } from '../dead-letters/groups';
+import { workQueuesBehind } from '../dead-letters/paths';
+import { takeSample } from '../dead-letters/sample';
+import { whileHolding } from '../guard/locks';
+import { deliveryLimitOf, meanSize } from '../mover/limits';
+import type { Survey } from '../mover/survey';
+import { addTo, type StayReason, totalOf } from '../mover/tally';
+import { addressFor } from './addresses';
+import type { Details } from './details';
+import { causeMatcher, originMatcher, selectorFor } from './select';
+
+export interface Estimate {
+  /** How many messages the counts are of. None when nothing could be read. */
+  looked: number;
+  /** They are of every message in the queue. */
+  isExact: boolean;
+  /** When an earlier Inspect read them, if this plan did not. */
+  inspectedAt?: number;
+  moves: Map<string, number>;
+  /** By destination: the exchanges that the sampled messages would go by. */
+  exchanges: Map<string, Set<string>>;
+  stays: Map<StayReason, number>;
+  /** Queues that no sampled message is from, but that others may be. */
+  possible: string[];
+  /** Some carry a time to live of their own. */
+  expire: boolean;
+  /** Some were put here by a framework, which will catch them again. */
+  byFramework: boolean;
+  size: number | null;
+}
+
+export type Selection = Pick<Details, 'queue' | 'filter' | 'to' | 'maxReplays' | 'most' | 'toLook'>;
+
+export async function estimate(bot: Bot, found: Survey, ref: QueueRef, selection: Selection): Promise<Estimate> {
+  const { cluster, topology, source } = found;
+  const result: Estimate = {
+    looked: 0,
+    isExact: false,
+    moves: new Map(),
+    exchanges: new Map(),
+    stays: new Map(),
+    possible: [],
+    expire: false,
+    byFramework: false,
+    size: meanSize(source),
+  };
+  if (!deliveryLimitOf(topology, source))
+    await whileHolding(bot, { cluster, ref }, () => addSample(result, found, selection));
+  else addInspection(result, (await bot.store.get(inspections, queueKey(ref)))?.value, selection);
+  if (result.isExact) return result;
+  const { to, filter } = selection;
+  const named = filter.origin !== undefined && topology.queues.some(({ name }) => name === filter.origin);
+  const behind = named
+    ? [filter.origin as string]
+    : workQueuesBehind(topology, source.name).filter(originMatcher(filter));
+  result.possible = (to === undefined ? behind : [to]).filter(
+    (name) => !result.moves.has(name) && name !== source.name,
+  );
+  return result;
+}
+
+async function addSample(result: Estimate, found: Survey, selection: Selection): Promise<void> {
+  const { topology, source } = found;
+  const select = selectorFor(selection);
+  const sampled = await takeSample(found, randomUUID(), (letter) => {
+    // The run goes no further than this either.
+    if (totalOf(result.moves) >= selection.most) return;
+    const failure = readFailure(letter.properties, source.name, topology);
+    const fate = select(letter, failure);
+    result.looked++;
+    if (typeof fate === 'string') return addTo(result.stays, fate);
+    addTo(result.moves, fate.queue);
+    const { exchange } = addressFor(topology, fate.queue, failure, () => letter.properties);
+    result.exchanges.set(fate.queue, (result.exchanges.get(fate.queue) ?? new Set<string>()).add(exchange));
+    result.expire ||= letter.properties.has('expiration');
+    result.byFramework ||= failure.framework !== undefined;
+  });
+  result.isExact = sampled.looked >= selection.toLook || totalOf(result.moves) >= selection.most;
+  result.size = Math.max(result.size ?? 0, sampled.largest);
+}
+
+/** Its groups are up to an hour old, and cannot tell what `match=` and `since=` would pick. */
+function addInspection(result: Estimate, inspection: Inspection | undefined, { filter, to }: Selection): void {
+  if (!inspection) return;
+  const isCause = causeMatcher(filter);
+  result.looked = inspection.looked;
+  result.inspectedAt = inspection.at;
+  for (const group of inspection.groups) {
+    const destination = to ?? group.origin;
+    const isWanted = isCause(group) && (filter.exception ?? group.exception) === group.exception;
+    if (!isWanted) addTo(result.stays, 'filtered', group.count);
+    else if (group.isWrapped) addTo(result.stays, 'wrapped', group.count);
+    else if (destination === undefined) addTo(result.stays, 'no-origin', group.count);
+    else addTo(result.moves, destination, group.count);
+    result.byFramework ||= group.framework !== undefined;
+  }
+}
+
+/** A count in the sample, as a count in the whole run. */
+export function scaled({ looked, isExact }: Estimate, { most, toLook }: Selection, count: number): number {
+  return isExact ? count : Math.min(most, Math.round((count * toLook) / looked));
+}

@@ -1,0 +1,128 @@
+import { SECOND_MS } from '../../common/duration';
+import { attempt } from '../../common/errors';
+import { restingPlacesOf, retryQueuesOf } from '../dead-letters/paths';
+import type { Site } from '../guard/action';
+import type { Sentry } from '../mover/sentry';
+import type { Session } from '../mover/session';
+import { totalOf } from '../mover/tally';
+import { Bounces } from './bounces';
+import type { Details } from './details';
+import { type Reading, readDestination, readUsualGrowth } from './reading';
+import type { Sighting } from './watch';
+
+const STATISTICS_EVERY_MS = SECOND_MS;
+
+interface Scene {
+  site: Site;
+  session: Session;
+  sentry: Sentry;
+  details: Details;
+}
+
+/** Keeps an eye on the destinations, and on the queues where their failures would go. It reads no message. */
+export class Lookout {
+  private readonly now: Map<string, Reading>;
+  private statisticsAt = Date.now();
+  private retrying = { at: undefined as number | undefined, manyAt: 0 };
+
+  private constructor(
+    private readonly scene: Scene,
+    private readonly before: Map<string, Reading>,
+    /** How many each held at the start. */
+    private readonly resting: Map<string, number>,
+    private readonly retries: Map<string, number>,
+    readonly bounces: Bounces,
+    private readonly sourceIsShared: boolean,
+  ) {
+    this.now = new Map(before);
+  }
+
+  static async post(scene: Scene, threshold: number): Promise<Lookout> {
+    const { site, session, sentry, details } = scene;
+    const names = details.destinations.map(({ queue }) => queue);
+    const readings = await Promise.all(
+      names.map(async (name) => readDestination(site, details.vhost, name, await sentry.levelOf(name))),
+    );
+    const around = (find: typeof retryQueuesOf): string[] => names.flatMap((name) => find(sentry.topology, name));
+    const levels = async (queues: string[]): Promise<Map<string, number>> =>
+      new Map(
+        await Promise.all([...new Set(queues)].map(async (name) => [name, await readyOf(session, name)] as const)),
+      );
+    const places = [details.queue, ...around(restingPlacesOf)].filter((name) => !names.includes(name));
+    const [resting, retries] = await Promise.all([levels(places), levels(around(retryQueuesOf))]);
+    const growths = await Promise.all([...resting.keys()].map((name) => readUsualGrowth(site, details.vhost, name)));
+    const sincePlan = (session.ready - details.toLook) / Math.max(1, (site.bot.now() - details.plannedAt) / SECOND_MS);
+    const usual = Math.max(
+      sincePlan,
+      growths.reduce((sum, growth) => sum + growth, 0),
+    );
+    const bounces = new Bounces({ at: Date.now(), sent: 0, arrived: 0 }, usual, threshold);
+    const isShared = ((await session.gauge.read(details.queue))?.consumers ?? 0) > 0;
+    return new Lookout(scene, new Map(readings.map((each) => [each.queue, each])), resting, retries, bounces, isShared);
+  }
+
+  get hasConsumers(): boolean {
+    return [...this.before.values()].some(({ consumers }) => consumers > 0);
+  }
+
+  get isBlind(): boolean {
+    return this.sourceIsShared || this.bounces.areHidden;
+  }
+
+  get retryQueues(): string[] {
+    return [...this.retries.keys()];
+  }
+
+  /** A message on its way round a retry loop leaves the retry queue for a moment, so this lingers. */
+  get areManyRetrying(): boolean {
+    return Date.now() - this.retrying.manyAt < SECOND_MS;
+  }
+
+  /** The destinations that have been sent something. */
+  inUse(): Sighting['destinations'] {
+    return [...this.scene.session.mover.sent].flatMap(([queue, sent]) => {
+      const [before, now] = [this.before.get(queue), this.now.get(queue)];
+      return before && now ? [{ before, now, sent }] : [];
+    });
+  }
+
+  sighting(): Sighting {
+    return { at: Date.now(), destinations: this.inUse(), bounced: this.bounces.count, retryingAt: this.retrying.at };
+  }
+
+  async readLevels(): Promise<void> {
+    const { site, sentry, details } = this.scene;
+    const isDue = Date.now() - this.statisticsAt >= STATISTICS_EVERY_MS;
+    if (isDue) this.statisticsAt = Date.now();
+    const reads = this.inUse().map(async ({ now }) => {
+      const level = await sentry.levelOf(now.queue);
+      const fresh = isDue ? await attempt(readDestination(site, details.vhost, now.queue, level)) : undefined;
+      this.now.set(now.queue, { ...(fresh?.ok ? fresh.value : now), ...level, at: Date.now() });
+    });
+    await Promise.all(reads);
+  }
+
+  async look(): Promise<void> {
+    const { session } = this.scene;
+    const { mover } = session;
+    await this.readLevels();
+    // Where nothing takes or expires them, no new dead letter is one of ours.
+    if (!this.inUse().some(({ before, now }) => before.consumers + now.consumers > 0 || now.canFailUnconsumed)) return;
+    // A message on its way to the tail would count as an arrival.
+    await mover.settle();
+    let [arrived, waiting] = [mover.removed, 0];
+    for (const [name, atStart] of this.resting) arrived += (await readyOf(session, name)) - atStart;
+    for (const [name, atStart] of this.retries) {
+      waiting += Math.max(0, Math.floor((await readyOf(session, name)) - atStart - 3 * Math.sqrt(atStart)));
+    }
+    const [at, sent] = [Date.now(), totalOf(mover.sent)];
+    this.bounces.record({ at, sent, arrived });
+    if (waiting > 0) this.retrying.at = at;
+    if (this.bounces.isTooMany(waiting, sent)) this.retrying.manyAt = at;
+  }
+}
+
+async function readyOf({ gauge }: Session, queue: string): Promise<number> {
+  const level = await attempt(gauge.read(queue));
+  return (level.ok && level.value?.ready) || 0;
+}

@@ -1,0 +1,180 @@
+import { formatCount, formatDuration, formatList, formatRate, plural } from '../../common/format';
+import type { QueueRef } from '../../model/queue';
+import type { Block, Fact, ListItem } from '../../report/report';
+import { deadLetterTargets } from '../../topology/dead-letters';
+import { DEFAULT_EXCHANGE, queueNamed } from '../../topology/topology';
+import { inspectButton } from '../dead-letters/triage-report';
+import type { Proposal } from '../guard/action';
+import { guaranteeNote, sourceWarnings, warningList } from '../mover/cautions';
+import { settingsNow } from '../mover/limits';
+import type { Survey } from '../mover/survey';
+import { STAY_REASONS } from '../mover/tally';
+import { DEFAULT_RATE, type Details } from './details';
+import { type Estimate, scaled } from './estimate';
+import { addedDelay } from './pacer';
+import type { Reading } from './reading';
+import { CANARIES } from './steering';
+
+export interface Planned {
+  ref: QueueRef;
+  found: Survey;
+  details: Details;
+  expected: Estimate;
+  /** Of the first few destinations. */
+  readings: Reading[];
+  /** New dead letters a second. */
+  growth: number;
+  /** Why some queues that feed it are not among the destinations. */
+  leftOut: string[];
+}
+
+export function planReport(planned: Planned): Proposal<Details>['report'] {
+  const { ref, found, details, expected, readings, growth, leftOut } = planned;
+  const hidden = details.destinations.length - readings.length;
+  const stays = [...expected.stays].map(([reason, count]) => ({
+    text: `${countText(planned, scaled(expected, { ...details, most: details.toLook }, count))} stay: ${STAY_REASONS[reason]}`,
+  }));
+  const warnings = warningList([
+    ...readings.flatMap((reading) => destinationWarnings(planned, reading)),
+    growth > 0 && `Still failing: new dead letters arrive at ${formatRate(growth)}. Mend the cause first.`,
+    expected.expire && 'Some carry an expiration of their own, which starts again, and can discard them there.',
+    ...leftOut.slice(0, 3).map((why) => `${why} Its messages stay.`),
+    ...sourceWarnings(found, details.toLook),
+    'Handlers may have partly run before they failed, so side effects can happen twice.',
+  ]);
+  const items = [
+    ...readings.map(({ queue }) => destinationItem(planned, queue)),
+    ...(hidden > 0
+      ? [
+          {
+            text: `and ${formatList(
+              details.destinations.slice(-hidden).map(({ queue }) => queue),
+              50,
+            )}`,
+          },
+        ]
+      : []),
+    ...stays,
+  ];
+  return {
+    tone: readings.some(({ consumers }) => consumers === 0) || growth > 0 ? 'warning' : 'info',
+    blocks: [
+      { kind: 'list', items },
+      { kind: 'facts', facts: paceFacts(planned) },
+      ...warnings,
+      basisNote(planned),
+      guaranteeNote(found),
+    ],
+    buttons: expected.looked === 0 ? [inspectButton(ref)] : [],
+    asOf: details.plannedAt,
+  };
+}
+
+function countText({ expected }: Planned, count: number): string {
+  return `${expected.isExact ? '' : 'About '}${formatCount(count)}`;
+}
+
+function destinationItem(planned: Planned, queue: string): ListItem {
+  const { details, expected } = planned;
+  const sampled = expected.moves.get(queue);
+  const unsampled =
+    expected.looked > 0
+      ? 'Possibly some'
+      : details.destinations.length > 1
+        ? 'Some'
+        : `Up to ${formatCount(details.most)}`;
+  const count = sampled === undefined ? unsampled : countText(planned, scaled(expected, details, sampled));
+  return { text: [`${count} to `, { code: queue }, `, ${wayTo(expected.exchanges.get(queue))}`] };
+}
+
+function wayTo(exchanges: Set<string> | undefined): string {
+  const byDefault = "by the default exchange, so the consumer sees the queue's name as the routing key";
+  if (!exchanges)
+    return 'by the original exchange and key where they reach only this queue, else by the default exchange';
+  const original = [...exchanges].filter((name) => name !== DEFAULT_EXCHANGE);
+  if (original.length === 0) return byDefault;
+  const byOriginal = `by the original exchange (${formatList(original)}) and key, which reach only this queue`;
+  return exchanges.has(DEFAULT_EXCHANGE) ? `${byOriginal}; some ${byDefault}` : byOriginal;
+}
+
+function paceFacts(planned: Planned): Fact[] {
+  const { details, expected, readings } = planned;
+  const [main] = readings;
+  const sampled = [...expected.moves.values()].reduce((sum, count) => sum + count, 0);
+  const count = sampled > 0 ? scaled(expected, details, sampled) : details.most;
+  const isConsumed = readings.some(({ consumers }) => consumers > 0);
+  const rate = details.rate ?? (isConsumed ? undefined : DEFAULT_RATE);
+  const first = isConsumed ? `${CANARIES} first; then ` : '';
+  const watching = isConsumed ? ', plus the watch for bounces' : '';
+  if (rate !== undefined) {
+    return [
+      { label: 'Rate', value: first + formatRate(rate) },
+      { label: 'Duration', value: `about ${formatDuration(Math.max(1, count / rate))}${watching}` },
+      { label: 'Delay to live traffic', value: delayAt(rate, count, main) },
+    ];
+  }
+  const spare = main && spareOf(main);
+  const delay = Math.max(...readings.map(({ sloSeconds }) => addedDelay(sloSeconds)));
+  const duration = spare
+    ? `about ${formatDuration(Math.max(1, count / spare))} at the ${formatRate(spare)} seen to be spare`
+    : `${formatDuration(Math.max(1, count / DEFAULT_RATE))} if consumers have ${formatRate(DEFAULT_RATE)} to spare`;
+  return [
+    { label: 'Rate', value: `${first}paced by the consumers' spare capacity` },
+    { label: 'Duration', value: duration + watching },
+    { label: 'Delay to live traffic', value: `about ${formatDuration(delay)}, plus what consumers prefetch` },
+  ];
+}
+
+/** Consumers show their capacity only while they have a backlog. */
+function spareOf({ ready, bestPerSecond, arrivingPerSecond }: Reading): number | undefined {
+  const spare = (bestPerSecond ?? 0) - (arrivingPerSecond ?? 0);
+  return ready > 0 && spare > 0 ? spare : undefined;
+}
+
+function delayAt(rate: number, count: number, reading: Reading | undefined): string {
+  const behind = `new messages can wait behind ${plural(count, 'more', 'more')}`;
+  if (!reading?.consumers) return behind;
+  const { bestPerSecond, arrivingPerSecond, sloSeconds } = reading;
+  if (!bestPerSecond) return `unknown, as the consumers have been idle: ${behind}`;
+  const spare = Math.max(0, bestPerSecond - (arrivingPerSecond ?? 0));
+  const seconds = (count * Math.max(0, 1 - spare / rate)) / bestPerSecond;
+  if (seconds === 0) return 'none: the consumers have been seen to go faster';
+  const breach = sloSeconds !== null && seconds > sloSeconds ? `, past the SLO of ${formatDuration(sloSeconds)}` : '';
+  return `up to ${formatDuration(seconds)} if the consumers go no faster than ${formatRate(bestPerSecond)}${breach}`;
+}
+
+function destinationWarnings(
+  { found: { topology }, expected }: Planned,
+  { queue, consumers }: Reading,
+): (string | false | undefined)[] {
+  const declared = queueNamed(topology, queue);
+  if (!declared) return [];
+  const { messageTtlMs, expiresMs } = settingsNow(topology, declared);
+  const hasRoute = deadLetterTargets(topology, queue).length > 0;
+  const fate = hasRoute ? 'dead-lettered again' : 'discarded';
+  return [
+    consumers === 0 &&
+      `${queue} has no consumers. The messages will wait there, and nothing shows whether they now pass.`,
+    messageTtlMs && `${queue} has a TTL: a message that waits ${formatDuration(messageTtlMs.value / 1000)} is ${fate}.`,
+    !hasRoute && !expected.byFramework && `${queue} has no dead-letter route: a message that it rejects is gone.`,
+    (!declared.durable || declared.autoDelete || expiresMs !== undefined) &&
+      `${queue} is not permanent: it can be deleted, with its messages, by a restart or when unused.`,
+  ];
+}
+
+function basisNote({ details: { queue, toLook }, expected: { looked, isExact, inspectedAt } }: Planned): Block {
+  const others = 'Messages for any other queue stay.';
+  if (looked === 0) {
+    const text = `No message was read, as that could delete one. ${queue} holds ${formatCount(toLook)}, and the destinations come from the routing. ${others}`;
+    return { kind: 'note', text };
+  }
+  if (inspectedAt !== undefined) {
+    return {
+      kind: 'note',
+      text: [`Estimated from the ${formatCount(looked)} inspected at `, { time: inspectedAt }, `. ${others}`],
+    };
+  }
+  const sample =
+    looked >= toLook ? `all ${formatCount(toLook)}` : `the first ${formatCount(looked)} of ${formatCount(toLook)}`;
+  return { kind: 'note', text: `${isExact ? 'Counted' : 'Estimated'} from ${sample}. ${others}` };
+}

@@ -1,0 +1,174 @@
+import { SECOND_MS } from '../../common/duration';
+import { BotError, type Choice } from '../../common/errors';
+import { formatCount, formatList, plural } from '../../common/format';
+import type { SlackContext } from '../../dispatch/command';
+import { type FoundQueue, queueButton } from '../../dispatch/find-queue';
+import type { QueueRef } from '../../model/queue';
+import { type Gauge, type Level, withGauge } from '../../rabbitmq/amqp/gauge';
+import type { CommandButton } from '../../report/report';
+import { holdsDeadLetters, restingPlacesOf } from '../dead-letters/paths';
+import type { Proposal, Site } from '../guard/action';
+import { readyIn, refuseDuringAlarm, refuseUnsafeTail, type Survey, survey, whyNotTo } from '../mover/survey';
+import { STAY_REASONS, totalOf } from '../mover/tally';
+import { type Details, type Filter, isFiltered, type ReplayArgs } from './details';
+import { type Estimate, estimate, type Selection } from './estimate';
+import { planReport } from './plan-report';
+import { readDestination, readUsualGrowth } from './reading';
+
+/** Each one is locked, checked and watched. */
+const MOST_DESTINATIONS = 50;
+const MOST_DESCRIBED = 6;
+const MOST_CHOICES = 4;
+
+export function filterOf({ origin, reason, exception, match, since }: Omit<ReplayArgs, 'via'>, now: number): Filter {
+  return { origin, reason, exception, match, sinceAt: since === undefined ? undefined : now - since * SECOND_MS };
+}
+
+/** Such as ` (origin orders, match "timeout")`, for a plan's summary. */
+export function describeFilter({ origin, reason, exception, match, sinceAt }: Filter): string {
+  const since =
+    sinceAt === undefined ? undefined : `${new Date(sinceAt).toISOString().slice(0, 16).replace('T', ' ')} UTC`;
+  const parts = Object.entries({ origin, reason, exception, match, since }).filter(([, value]) => value !== undefined);
+  return parts.length > 0 ? `, only those with ${parts.map(([key, value]) => `${key}=${value}`).join(' ')}` : '';
+}
+
+export function againButton(
+  verb: string,
+  ref: QueueRef,
+  args: Omit<ReplayArgs, 'via'> & { via?: string },
+): CommandButton {
+  const { count, rate, origin, reason, exception, match, since, to, via } = args;
+  const options = { count, rate, origin, reason, exception, match, since: since && `${since}s`, to };
+  return queueButton('Plan again', verb, ref, { ...options, via: via === 'shovel' ? via : undefined });
+}
+
+export async function planReplay(
+  args: ReplayArgs,
+  { cluster, ref }: FoundQueue,
+  context: SlackContext,
+): Promise<Proposal<Details>> {
+  const { bot } = context;
+  const { vhost, name: queue } = ref;
+  const { to, rate } = args;
+  const found = await survey(cluster, vhost, queue);
+  refuseDuringAlarm(found);
+  refuseWrongEnds(found, to);
+  return withGauge(cluster, vhost, async (gauge) => {
+    const [toLook, plannedAt] = [await readyIn(gauge, queue), context.now()];
+    if (toLook === 0) throw new BotError('refused', `${queue} has no messages ready, so there is nothing to replay.`);
+    const filter = filterOf(args, plannedAt);
+    if (isFiltered(filter)) refuseUnsafeTail(found, toLook, 'move');
+    const maxReplays = context.config.actions?.replay.maxReplays ?? 1;
+    const selection: Selection = {
+      queue,
+      filter,
+      to,
+      maxReplays,
+      toLook,
+      most: Math.min(args.count ?? toLook, toLook),
+    };
+    const expected = await estimate(bot, found, ref, selection);
+    const most = expected.isExact ? totalOf(expected.moves) : selection.most;
+    const { levels, leftOut } = await chooseDestinations(found, gauge, expected, most);
+    const destinations = [...levels.keys()].map((name) => ({ queue: name, atMost: atMostTo(name, expected, most) }));
+    const details: Details = {
+      ...selection,
+      vhost,
+      via: 'amqp',
+      most,
+      plannedAt,
+      destinations,
+      rate,
+      size: expected.size,
+    };
+    const described = [...levels].slice(0, MOST_DESCRIBED);
+    const [growth, ...readings] = await Promise.all([
+      readUsualGrowth({ bot, cluster }, vhost, queue),
+      ...described.map(([name, level]) => readDestination({ bot, cluster }, vhost, name, level)),
+    ]);
+    const names = [...levels.keys()];
+    return {
+      details,
+      summary: `replay up to ${plural(most, 'message')} from ${queue} to ${formatList(names)}${describeFilter(filter)}`,
+      touches: names,
+      again: againButton('replay', ref, args),
+      report: planReport({ ref, found, details, expected, readings, growth, leftOut }),
+    };
+  });
+}
+
+export function refuseWrongEnds({ topology, source: { name } }: Survey, to: string | undefined): void {
+  if (to === name) throw new BotError('bad-input', `to= names ${name} itself.`);
+  const deadLetterQueues = restingPlacesOf(topology, name);
+  if (to !== undefined || holdsDeadLetters(topology, name)) return;
+  const choices = deadLetterQueues
+    .slice(0, MOST_CHOICES)
+    .map((queue): Choice => ({ label: `Replay ${queue}`, change: { queue } }));
+  const where =
+    choices.length > 0 ? `Its dead letters go to ${formatList(deadLetterQueues)}.` : 'To move its messages, give to=.';
+  throw new BotError('refused', `${name} is not a dead-letter queue. ${where}`, choices);
+}
+
+function atMostTo(name: string, { isExact, moves }: Estimate, most: number): number {
+  return isExact ? (moves.get(name) ?? 0) : most;
+}
+
+/** A queue that messages are known to be for must be fit to take them. One that only might be is left out if it is not. */
+async function chooseDestinations(
+  found: Survey,
+  gauge: Gauge,
+  expected: Estimate,
+  most: number,
+): Promise<{ levels: Map<string, Level>; leftOut: string[] }> {
+  const known = [...expected.moves].sort(([, a], [, b]) => b - a).map(([name]) => name);
+  const isFew = known.length + expected.possible.length <= MOST_DESTINATIONS;
+  const names = [...known.slice(0, MOST_DESTINATIONS), ...(isFew ? expected.possible : [])];
+  const levels = new Map<string, Level>();
+  const refusals = new Map<string, BotError>();
+  for (const name of names) {
+    const level = await gauge.read(name);
+    const load = { ready: level?.ready, adding: atMostTo(name, expected, most), size: expected.size };
+    const refusal = whyNotTo(found.topology, name, load);
+    if (refusal) refusals.set(name, refusal);
+    else if (level) levels.set(name, level);
+  }
+  const [blocking] = [...refusals].filter(([name]) => levels.size === 0 || known.includes(name));
+  if (blocking) {
+    const [, { code, message, choices }] = blocking;
+    const others = [...levels.keys()].map((origin): Choice => ({ label: `Only ${origin}`, change: { origin } }));
+    throw new BotError(code, message, [...choices, ...others.slice(0, MOST_CHOICES)]);
+  }
+  if (levels.size === 0) throw nothingToReplay(found, expected);
+  return { levels, leftOut: [...refusals.values()].map(({ message }) => message) };
+}
+
+function nothingToReplay({ source: { name } }: Survey, { looked, isExact, stays, possible }: Estimate): BotError {
+  const triage = [{ label: 'Triage', verb: 'dlq' }];
+  if (looked === 0 || possible.length > 0) {
+    const routing =
+      possible.length > 0 ? `${formatCount(possible.length)} queues feed it` : 'the routing does not show';
+    const unknown = `The bot cannot tell where the messages in ${name} belong without reading them: ${routing}.`;
+    return new BotError('refused', `${unknown} Inspect it first, or name a queue with origin= or to=.`, triage);
+  }
+  const which = isExact
+    ? `None of the ${formatCount(looked)} in ${name}`
+    : `None of the first ${formatCount(looked)} in ${name}`;
+  const reasons = [...stays].map(([reason, count]) => `${formatCount(count)}: ${STAY_REASONS[reason]}.`);
+  const hint = stays.has('no-origin') ? ['To send them somewhere anyway, give to=.'] : [];
+  return new BotError('refused', [`${which} can be replayed.`, ...reasons, ...hint].join(' '), triage);
+}
+
+export async function checkReplay(
+  { vhost, queue, destinations, size, filter }: Details,
+  { cluster }: Pick<Site, 'cluster'>,
+): Promise<void> {
+  const found = await survey(cluster, vhost, queue);
+  refuseDuringAlarm(found);
+  await withGauge(cluster, vhost, async (gauge) => {
+    if (isFiltered(filter)) refuseUnsafeTail(found, await readyIn(gauge, queue), 'move');
+    for (const { queue: name, atMost } of destinations) {
+      const refusal = whyNotTo(found.topology, name, { ready: (await gauge.read(name))?.ready, adding: atMost, size });
+      if (refusal) throw refusal;
+    }
+  });
+}

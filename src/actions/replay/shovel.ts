@@ -1,0 +1,215 @@
+/** `via=shovel`: the broker moves the messages, for sites where the bot reaches only the management port. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import { SECOND_MS } from '../../common/duration';
+import { attempt, BotError, hasCode } from '../../common/errors';
+import { formatCount, plural } from '../../common/format';
+import type { SlackContext } from '../../dispatch/command';
+import type { FoundQueue } from '../../dispatch/find-queue';
+import type { Queue } from '../../model/queue';
+import type { Cluster } from '../../rabbitmq/cluster';
+import { readQueue } from '../../rabbitmq/queues';
+import { queueNamed } from '../../topology/topology';
+import type { Outcome, Proposal, Run, Site } from '../guard/action';
+import { sourceWarnings, warningList } from '../mover/cautions';
+import { deliveryLimitOf, roomIn } from '../mover/limits';
+import { refuseDuringAlarm, type Survey, survey, whyNotTo } from '../mover/survey';
+import { type Details, isFiltered, type ReplayArgs } from './details';
+import { againButton, filterOf, refuseWrongEnds } from './plan';
+
+const PREFETCH = 200;
+const POLL_MS = 500;
+const RECHECK_EVERY_MS = 2 * SECOND_MS;
+/** The counts move every 5 s, and the two queues' need not move together. */
+const STATISTICS_LAG_MS = 15 * SECOND_MS;
+
+const WEAKER = [
+  "The guarantees are weaker than a replay's: the broker's shovel sends every message to this one queue, whatever its origin, at full speed, with no watch for bounces.",
+  'It keeps the death headers and retry counters, follows CC headers, and can lose messages if the queue is deleted or capped meanwhile. Stopping it requeues what it holds, and can leave duplicates.',
+];
+
+function pathOf(vhost: string, id: string): string[] {
+  return ['parameters', 'shovel', vhost, `rmq-bot-${id}`];
+}
+
+export async function planShovel(
+  args: ReplayArgs,
+  { cluster, ref }: FoundQueue,
+  context: SlackContext,
+): Promise<Proposal<Details>> {
+  const { to, count, rate } = args;
+  const filter = filterOf(args, context.now());
+  if (to === undefined)
+    throw new BotError('bad-input', 'A shovel reads no headers, so it needs to=, the one queue for all.');
+  if (isFiltered(filter) || rate !== undefined)
+    throw new BotError('bad-input', 'A shovel takes no filter and no rate=.');
+  const found = await survey(cluster, ref.vhost, ref.name);
+  refuseWrongEnds(found, to);
+  refuseUnfit(found, to);
+  const [{ ready }] = await Promise.all([countsOf(cluster, ref.vhost, ref.name), requireShovels(cluster, ref.vhost)]);
+  if (ready === 0) throw new BotError('refused', `${ref.name} has no messages ready, so there is nothing to replay.`);
+  const most = Math.min(count ?? ready, ready);
+  if (most < ready && deliveryLimitOf(found.topology, found.source)) {
+    const risk = 'A shovel requeues what it prefetched past count=, and the delivery limit';
+    throw new BotError('refused', `${risk} of ${ref.name} could delete those. Leave out count=.`);
+  }
+  const destinations = [{ queue: to, atMost: most }];
+  const hasNoConsumers = queueNamed(found.topology, to)?.consumers === 0;
+  return {
+    details: {
+      vhost: ref.vhost,
+      queue: ref.name,
+      via: 'shovel',
+      most,
+      toLook: ready,
+      plannedAt: context.now(),
+      destinations,
+      to,
+      filter,
+      maxReplays: 0,
+      size: null,
+    },
+    summary: `shovel up to ${plural(most, 'message')} from ${ref.name} to ${to}`,
+    touches: [to],
+    again: againButton('replay', ref, args),
+    report: {
+      tone: 'warning',
+      blocks: [
+        ...warningList([
+          ...WEAKER,
+          hasNoConsumers && `${to} has no consumers. The messages will wait there.`,
+          ...sourceWarnings(found, ready).slice(0, 1),
+          'Handlers may have partly run before they failed, so side effects can happen twice.',
+        ]),
+        { kind: 'note', text: 'The counts are checked afterwards, and the shovel is removed.' },
+      ],
+    },
+  };
+}
+
+function refuseUnfit(found: Survey, to: string): void {
+  refuseDuringAlarm(found);
+  const { topology, source } = found;
+  if (source.autoDelete) throw new BotError('refused', `${source.name} would delete itself when the shovel leaves.`);
+  const destination = queueNamed(topology, to);
+  if (!destination) throw whyNotTo(topology, to, { ready: undefined, adding: 1, size: null });
+  const room = roomIn(topology, destination, 0, null);
+  if (room) throw new BotError('refused', `The destination ${to} has ${room.limit}, and a shovel would overrun it.`);
+}
+
+async function requireShovels({ api, name }: Cluster, vhost: string): Promise<void> {
+  try {
+    const [plugin] = await Promise.all([
+      api.find(['shovels'], z.unknown()),
+      api.find(['parameters', 'shovel', vhost], z.unknown()),
+    ]);
+    if (!plugin) throw new BotError('refused', `${name} needs the plugin rabbitmq_shovel_management for this.`);
+  } catch (error) {
+    if (!hasCode(error, 'broker-forbidden', 'broker-credentials')) throw error;
+    throw new BotError('broker-forbidden', `To make a shovel, the bot's user on ${name} needs the policymaker tag.`);
+  }
+}
+
+async function countsOf(
+  cluster: Cluster,
+  vhost: string,
+  name: string,
+): Promise<Queue & { ready: number; depth: number }> {
+  const queue = await readQueue(cluster, { cluster: cluster.name, vhost, name });
+  if (!queue) throw new BotError('refused', `The queue ${name} no longer exists.`);
+  const { ready, depth } = queue;
+  if (ready !== null && depth !== null) return { ...queue, ready, depth };
+  throw new BotError('refused', `The broker has no counts for ${name} yet. Try again in a few seconds.`);
+}
+
+export async function checkShovel({ vhost, queue, to = '' }: Details, { cluster }: Site): Promise<void> {
+  refuseUnfit(await survey(cluster, vhost, queue), to);
+}
+
+export async function removeShovel({ vhost }: Details, { cluster, id }: Site): Promise<void> {
+  await cluster.api.change('DELETE', pathOf(vhost, id));
+}
+
+interface Counts {
+  left: number;
+  arrived: number;
+  remaining: number;
+}
+
+export async function runShovel(details: Details, run: Run): Promise<Outcome> {
+  const { vhost, queue, to = '', most } = details;
+  const { cluster, id } = run;
+  const read = (): Promise<[Queue & { depth: number }, Queue & { depth: number }]> =>
+    Promise.all([countsOf(cluster, vhost, queue), countsOf(cluster, vhost, to)]);
+  const [source, destination] = await read();
+  const count = async (): Promise<Counts> => {
+    const [from, into] = await read();
+    // The counters of a channel that closed between two ticks can be missing, and the depths hide other traffic.
+    const acked = (from.counters?.acked ?? 0) - (source.counters?.acked ?? 0);
+    const published = (into.counters?.published ?? 0) - (destination.counters?.published ?? 0);
+    const left = Math.max(0, acked, source.depth - from.depth);
+    return { left, arrived: Math.max(0, published, into.depth - destination.depth), remaining: from.depth };
+  };
+  const uri = `amqp:///${encodeURIComponent(vhost)}`;
+  const value = {
+    'src-protocol': 'amqp091',
+    'src-uri': uri,
+    'src-queue': queue,
+    'src-delete-after': most,
+    'src-prefetch-count': Math.min(PREFETCH, most),
+    'dest-protocol': 'amqp091',
+    'dest-uri': uri,
+    'dest-queue': to,
+    'ack-mode': 'on-confirm',
+  };
+  let why: string | undefined;
+  try {
+    await cluster.api.change('PUT', pathOf(vhost, id), { value });
+    const followed = await attempt(follow(details, run, count));
+    why = followed.ok ? followed.value : followed.reason;
+  } finally {
+    await removeShovel(details, run);
+  }
+  const isWhole = why === undefined;
+  let counts = await count();
+  const endAt = Date.now() + STATISTICS_LAG_MS;
+  while (Date.now() < endAt && !(isWhole && counts.left >= most && counts.arrived >= most)) {
+    await sleep(POLL_MS);
+    counts = await count();
+  }
+  return shovelOutcome(details, counts, why);
+}
+
+/** Until the shovel has removed itself. Resolves with why it was cut short, which is empty when a person stopped it. */
+async function follow(details: Details, run: Run, count: () => Promise<Counts>): Promise<string | undefined> {
+  let [checkedAt, movedAt, done] = [Date.now(), Date.now(), 0];
+  while (await run.cluster.api.find(pathOf(details.vhost, run.id), z.unknown())) {
+    if (!run.mayGoOn()) return run.signal.aborted ? '' : 'A shovel cannot pause, so it was stopped.';
+    const { left, remaining } = await count();
+    if (left > done) [done, movedAt] = [left, Date.now()];
+    run.progress({ done, total: details.most, note: "The broker's counts lag by a few seconds." });
+    if (Date.now() - movedAt > STATISTICS_LAG_MS) {
+      return remaining === 0 ? undefined : "The shovel is not moving anything; the broker's log says why.";
+    }
+    if (Date.now() - checkedAt > RECHECK_EVERY_MS) {
+      await checkShovel(details, run);
+      checkedAt = Date.now();
+    }
+    await sleep(POLL_MS);
+  }
+  return undefined;
+}
+
+function shovelOutcome({ queue, to }: Details, { left, arrived, remaining }: Counts, why: string | undefined): Outcome {
+  const counts = `${plural(left, 'message')} left ${queue}, and ${formatCount(arrived)} arrived in ${to}.`;
+  const missing = left > arrived ? `${formatCount(left - arrived)} are unaccounted for, and may be lost.` : undefined;
+  const caveat = `${formatCount(remaining)} remain. The shovel is removed. These are the broker's counts, which include any other traffic.`;
+  return {
+    state: missing ? 'failed' : why === undefined ? 'done' : 'stopped',
+    report: {
+      tone: missing ? 'problem' : why === undefined ? 'ok' : 'warning',
+      headline: [why, `Shovelled: ${counts}`, missing].filter(Boolean).join(' '),
+      blocks: [{ kind: 'note', text: caveat }],
+    },
+  };
+}

@@ -1,0 +1,137 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { MINUTE_MS, SECOND_MS } from '../../common/duration';
+import { BotError } from '../../common/errors';
+import { formatCount, formatDuration, formatList, plural } from '../../common/format';
+import type { Run } from '../guard/action';
+import { type Allowance, TICK_MS } from '../mover/drive';
+import type { Mover } from '../mover/mover';
+import { totalOf } from '../mover/tally';
+import { Throttle } from '../mover/throttle';
+import { DEFAULT_RATE } from './details';
+import type { Lookout } from './lookout';
+import { ceilingRate, hidesBacklog, Pacer } from './pacer';
+import { type Verdict, Watch } from './watch';
+
+/** How many go first. Enough to tell a consumer that still fails from one poison message. */
+export const CANARIES = 5;
+const LOOK_EVERY_MS = 250;
+/** A destination with no spare capacity for this long needs a person's decision. */
+const LONGEST_WAIT_MS = 15 * MINUTE_MS;
+
+/** Decides how many messages may go at each moment: a few first, then as many as the destinations can bear. */
+export class Steering {
+  /** What became of the first few. */
+  private canary: Verdict | undefined;
+  private watch: Watch | undefined;
+  private readonly throttle = new Throttle();
+  private readonly pacers = new Map<string, Pacer>();
+  private lookedAt = 0;
+  private waitedMs = { total: 0, forRetries: 0 };
+  private askedAt = Date.now();
+
+  constructor(
+    private readonly mover: Mover,
+    private readonly lookout: Lookout,
+    private readonly settings: { rate: number | undefined; watchFor: number },
+  ) {
+    if (!lookout.hasConsumers) this.canary = { kind: 'unverified', why: 'nothing consumes them yet' };
+  }
+
+  readonly allowance = async (): Promise<Allowance> => {
+    // A pause is no time spent waiting for the destination.
+    const elapsedMs = Math.min(Date.now() - this.askedAt, SECOND_MS);
+    this.askedAt = Date.now();
+    if (Date.now() - this.lookedAt >= LOOK_EVERY_MS) await this.look();
+    const allowance = this.forCanary() ?? this.forRetries(elapsedMs) ?? (await this.forCapacity());
+    this.waitedMs.total = allowance.note === undefined ? 0 : this.waitedMs.total + elapsedMs;
+    if (this.waitedMs.total < LONGEST_WAIT_MS) return allowance;
+    const waited = `It waited ${formatDuration(LONGEST_WAIT_MS / SECOND_MS)} for spare capacity`;
+    throw new BotError('refused', `${waited}. To go on regardless, give a rate=. ${allowance.note}`);
+  };
+
+  /** After the last message. A pause or a stop ends it, since there is nothing left to hold back. */
+  async watchTheRest(run: Run): Promise<Verdict> {
+    const sawCanary = this.canary?.kind === 'handled';
+    if (!this.lookout.hasConsumers && this.canary) return this.canary;
+    const needsAcks = !sawCanary || this.lookout.inUse().some(({ now }) => hidesBacklog(now));
+    const watch = new Watch(Date.now(), this.settings.watchFor, needsAcks);
+    for (; run.mayGoOn(); await sleep(2 * TICK_MS)) {
+      await this.look();
+      const verdict = this.judge(watch);
+      if (verdict.kind !== 'watching') return verdict;
+    }
+    return { kind: 'unverified', why: 'the watch was ended early' };
+  }
+
+  private async look(): Promise<void> {
+    await this.lookout.look();
+    this.lookedAt = Date.now();
+    const { bounces } = this.lookout;
+    if (!bounces.areTooMany) return;
+    const came = `About ${formatCount(bounces.count)} of the ${formatCount(this.sent)} replayed bounced back as dead letters`;
+    throw new BotError('refused', `${came}, so whatever failed them is not fixed.`);
+  }
+
+  private get sent(): number {
+    return totalOf(this.mover.sent);
+  }
+
+  private judge(watch: Watch): Verdict {
+    const verdict = watch.judge(this.lookout.sighting());
+    if (verdict.kind === 'failing') throw new BotError('refused', verdict.sentence);
+    if (verdict.kind !== 'handled' || !this.lookout.isBlind) return verdict;
+    return { kind: 'unverified', why: 'other traffic in the dead-letter queue could hide their bounces' };
+  }
+
+  private forCanary(): Allowance | undefined {
+    if (this.canary) return undefined;
+    if (this.sent < CANARIES)
+      return this.settings.rate
+        ? this.atRate(this.settings.rate, CANARIES - this.sent)
+        : { count: CANARIES - this.sent };
+    this.watch ??= new Watch(Date.now(), this.settings.watchFor, true);
+    const verdict = this.judge(this.watch);
+    if (verdict.kind === 'watching') {
+      return { count: 0, note: `Sent ${plural(this.sent, 'message')} first, and watching whether they fail again.` };
+    }
+    this.canary = verdict;
+    // The watch has already given retries all the time that they get.
+    if (this.lookout.areManyRetrying) throw this.stillRetrying();
+    return undefined;
+  }
+
+  private forRetries(elapsedMs: number): Allowance | undefined {
+    this.waitedMs.forRetries = this.lookout.areManyRetrying ? this.waitedMs.forRetries + elapsedMs : 0;
+    if (!this.lookout.areManyRetrying) return undefined;
+    if (this.waitedMs.forRetries > this.settings.watchFor * SECOND_MS) throw this.stillRetrying();
+    return { count: 0, note: 'Waiting: replayed messages have failed once, and are about to be retried.' };
+  }
+
+  private stillRetrying(): BotError {
+    const where = `Replayed messages failed again and wait in ${formatList(this.lookout.retryQueues)}`;
+    const unknown = `whether a retry will pass is unverified after ${formatDuration(this.settings.watchFor)}`;
+    return new BotError('refused', `${where}; ${unknown}.`);
+  }
+
+  private async forCapacity(): Promise<Allowance> {
+    const { rate } = this.settings;
+    if (rate !== undefined || !this.lookout.hasConsumers) return this.atRate(rate ?? DEFAULT_RATE);
+    await this.mover.settle();
+    await this.lookout.readLevels();
+    let [fastest, most] = [Number.POSITIVE_INFINITY, Number.POSITIVE_INFINITY];
+    for (const { before, now, sent } of this.lookout.inUse()) {
+      fastest = Math.min(fastest, before.consumers === 0 ? DEFAULT_RATE : ceilingRate(now));
+      if (before.consumers === 0) continue;
+      const pacer = this.pacers.get(now.queue) ?? new Pacer();
+      this.pacers.set(now.queue, pacer);
+      const allowance = pacer.allow(now, sent);
+      if (allowance.count === 0) return allowance;
+      most = Math.min(most, allowance.count);
+    }
+    return this.atRate(fastest, most);
+  }
+
+  private atRate(perSecond: number, most = Number.POSITIVE_INFINITY): Allowance {
+    return { count: Math.min(most, this.throttle.allow(perSecond, this.sent)) };
+  }
+}

@@ -1,0 +1,140 @@
+import type { Channel, ChannelModel, Message } from 'amqplib';
+import { messageOf } from '../../common/errors';
+import { type RawMessage, rawOf, receiveRaw, type Valve } from './wire';
+
+export interface Delivery extends RawMessage {
+  tag: number;
+}
+
+export interface Taking {
+  most: number;
+  /** Past this many bytes the socket is left unread until `spill` has dealt with what came so far. */
+  mostBytes: number;
+  spill(deliveries: Delivery[]): Promise<void>;
+  /** One at a time, for a queue that others consume, or that would delete itself when its consumer leaves. */
+  byPolling: boolean;
+  isEmpty(): Promise<boolean>;
+}
+
+/** With no delivery for this long, ask whether the rest expired or were taken by someone else. */
+const IDLE_MS = 2000;
+const MOST_IDLE_SPELLS = 15;
+
+/**
+ * Takes an exact number of messages from a queue. A standing consumer is refilled at each ack, and whatever it holds
+ * when it leaves is requeued, which a delivery limit counts. So each round has a consumer of its own, which is cancelled
+ * once its prefetch is used up and before any of it is acked: nothing is ever on its way that will not be settled.
+ */
+export class Source {
+  /** Why the channel closed. The broker has then taken back all that was not acked. */
+  failure: string | undefined;
+  private onFailure = (): void => {};
+
+  private constructor(
+    private readonly channel: Channel,
+    private readonly queue: string,
+    private readonly valve: Valve,
+  ) {
+    channel.on('error', (error) => this.fail(messageOf(error)));
+    channel.on('close', () => this.fail('the connection closed'));
+  }
+
+  static async open(connection: ChannelModel, queue: string, valve = receiveRaw(connection)): Promise<Source> {
+    return new Source(await connection.createChannel(), queue, valve);
+  }
+
+  /** Gives back all that is not acked, in its old place, and starts afresh. */
+  async reopen(connection: ChannelModel): Promise<Source> {
+    await this.close();
+    return Source.open(connection, this.queue, this.valve);
+  }
+
+  /** Once it resolves, the broker has had every ack, unless the channel had failed. */
+  async close(): Promise<void> {
+    await this.channel.close().catch(() => {});
+  }
+
+  /** Resolves with the deliveries that were not spilled. After a failure there are none. */
+  async take(taking: Taking): Promise<Delivery[]> {
+    try {
+      const deliveries = await (taking.byPolling ? this.poll(taking) : this.consume(taking));
+      return this.failure ? [] : deliveries;
+    } catch (error) {
+      this.fail(messageOf(error));
+      return [];
+    }
+  }
+
+  ack(tag: number, andAllBefore: boolean): void {
+    this.channel.ack({ fields: { deliveryTag: tag } } as Message, andAllBefore);
+  }
+
+  private fail(reason: string): void {
+    this.failure ??= reason;
+    this.onFailure();
+  }
+
+  private async poll({ most, mostBytes }: Taking): Promise<Delivery[]> {
+    const deliveries: Delivery[] = [];
+    for (let bytes = 0; deliveries.length < most && bytes < mostBytes; ) {
+      const message = await this.channel.get(this.queue);
+      if (!message) break;
+      const delivery = toDelivery(message);
+      deliveries.push(delivery);
+      bytes += sizeOf(delivery);
+    }
+    return deliveries;
+  }
+
+  private async consume({ most, mostBytes, spill, isEmpty }: Taking): Promise<Delivery[]> {
+    let batch: Delivery[] = [];
+    let [received, bytes, isSpilling] = [0, 0, false];
+    let spilled = Promise.resolve();
+    let wake = (): void => {};
+    const receive = (message: Message | null): void => {
+      if (!message) {
+        this.fail('the queue was deleted or became unavailable');
+        return;
+      }
+      const delivery = toDelivery(message);
+      batch.push(delivery);
+      bytes += sizeOf(delivery);
+      if (++received === most) wake();
+      else if (bytes >= mostBytes) {
+        this.valve.shut();
+        const full = batch;
+        [batch, bytes, isSpilling] = [[], 0, true];
+        spilled = spill(full).then(() => {
+          isSpilling = false;
+          this.valve.open();
+        });
+      }
+    };
+    this.onFailure = () => wake();
+    const [, { consumerTag }] = await Promise.all([
+      this.channel.prefetch(most),
+      this.channel.consume(this.queue, receive),
+    ]);
+    for (let idleSpells = 0; received < most && !this.failure && idleSpells < MOST_IDLE_SPELLS; ) {
+      const before = received;
+      await new Promise<void>((resolve) => {
+        const timer = setTimeout(resolve, IDLE_MS);
+        wake = () => resolve(clearTimeout(timer));
+      });
+      idleSpells = received > before || isSpilling || this.failure ? 0 : idleSpells + 1;
+      if (idleSpells > 0 && (await isEmpty())) break;
+    }
+    if (!this.failure) await this.channel.cancel(consumerTag);
+    await spilled;
+    return batch;
+  }
+}
+
+function toDelivery(message: Message): Delivery {
+  const { properties, body } = rawOf(message);
+  return { tag: message.fields.deliveryTag, properties, body };
+}
+
+export function sizeOf({ properties, body }: RawMessage): number {
+  return properties.length + body.length;
+}

@@ -1,0 +1,78 @@
+import { commands as listed } from '../../../commands';
+import { dlqCommand } from '../../../commands/dlq';
+import { inspectCommand } from '../../../commands/inspect';
+import { parkCommand } from '../../../commands/park';
+import { replayCommand } from '../../../commands/replay';
+import type { Plan } from '../../../src/actions/guard/plan';
+import { endingReport } from '../../../src/actions/guard/plan-report';
+import { renderTerminal } from '../../../src/report/terminal';
+import type { Bot } from '../../../src/runtime/bot';
+import type { Login } from '../../support/broker-access';
+import { type Answered, askInSlack, configFor, testBot } from '../../support/context';
+import { temporaryStore } from '../../support/store';
+import { planIdOf, planWhen } from '../records';
+
+const commands = [...new Set([...listed, dlqCommand, inspectCommand, parkCommand, replayCommand])];
+
+export interface DeskSettings {
+  actions?: object;
+  slos?: object[];
+  cluster?: object;
+}
+
+export interface Result {
+  state: Plan['state'];
+  text: string;
+}
+
+/** The bot with a requester and an approver at it, and no Slack. */
+export class Desk {
+  private constructor(
+    readonly bot: Bot,
+    private readonly vhost: string,
+  ) {}
+
+  static async open(login: Pick<Login, 'url' | 'amqpUrl'>, vhost: string, settings: DeskSettings = {}): Promise<Desk> {
+    const actions = { requesters: ['U0ASKER'], approvers: ['U0BOSS'], enable: ['park'], ...settings.actions };
+    const cluster = { amqpUrl: login.amqpUrl(), ...settings.cluster };
+    const config = configFor(login.url, { actions, slos: settings.slos ?? [] }, cluster);
+    return new Desk(testBot(config, await temporaryStore()), vhost);
+  }
+
+  ask(text: string, who = 'U0ASKER'): Promise<Answered> {
+    return askInSlack(
+      this.bot,
+      who,
+      text.includes('vhost=') ? text : `${text} vhost=${this.vhost} timeout=60s`,
+      commands,
+    );
+  }
+
+  async plan(text: string): Promise<{ id: string; text: string }> {
+    const answer = await this.ask(text);
+    return { id: planIdOf(answer), text: answer.text };
+  }
+
+  async start(text: string): Promise<string> {
+    const { id } = await this.plan(text);
+    await this.approve(id);
+    return id;
+  }
+
+  approve(id: string): Promise<Answered> {
+    return this.ask(`approve ${id}`, 'U0BOSS');
+  }
+
+  async result(id: string): Promise<Result> {
+    const plan = await planWhen(this.bot.store, id, ({ state }) => state !== 'waiting' && state !== 'running');
+    return { state: plan.state, text: renderTerminal(endingReport(plan), '/rmq') };
+  }
+
+  async run(text: string): Promise<Result> {
+    return this.result(await this.start(text));
+  }
+
+  close(): Promise<void> {
+    return this.bot.store.close();
+  }
+}

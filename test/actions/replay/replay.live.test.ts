@@ -1,0 +1,232 @@
+import { Publisher } from '../../../src/rabbitmq/amqp/publisher';
+import { waitFor } from '../../support/wait';
+import { planWhen } from '../records';
+import { AWKWARD_HEADERS, AWKWARD_PROPERTIES, isIntact } from './awkward';
+import { DEAD_LETTERED, LIMITED, numbers, QUORUM, type Shop } from './shop';
+import { staged } from './stage';
+
+const FAST = 'rate=100000/s';
+const OURS = ['x-rmq-bot-replay-count', 'x-rmq-bot-replay-id'];
+
+async function failAwkwardly(shop: Shop, routingKey: string, queue: string, body: string): Promise<void> {
+  const publisher = await Publisher.open(shop.connection);
+  await publisher.send([{ exchange: 'shop', routingKey, properties: AWKWARD_PROPERTIES, body: Buffer.from(body) }]);
+  await shop.reject(queue);
+}
+
+describe.each([
+  ['classic', {}],
+  ['limited quorum', LIMITED],
+])('from a %s queue', (_, dlq) => {
+  test.concurrent(
+    'bodies, properties and headers keep their bytes and types, whether they move or stay',
+    staged({ dlq }, async (shop, desk) => {
+      const large = 'é'.repeat(200_000);
+      await shop.declare('billing', DEAD_LETTERED, 'bill.*');
+      await failAwkwardly(shop, 'order.paid', 'orders', large);
+      await failAwkwardly(shop, 'bill.sent', 'billing', 'stays');
+      await failAwkwardly(shop, 'order.paid', 'orders', '');
+
+      expect((await desk.run('replay orders.dlq origin=orders')).state).toBe('done');
+
+      const [moved, stayed] = [await shop.drain('orders'), await shop.drain('orders.dlq')];
+      expect([...moved, ...stayed].map(({ body }) => body)).toEqual([large, '', 'stays']);
+      expect([...moved, ...stayed].map(({ properties }) => isIntact(properties.bytes))).toEqual([true, true, true]);
+      expect(moved[0]).toMatchObject({ exchange: 'shop', routingKey: 'order.paid' });
+      expect(moved[0]?.properties.headerNames().sort()).toEqual([...Object.keys(AWKWARD_HEADERS), ...OURS].sort());
+      expect(stayed[0]?.properties.header('x-death')).toMatchObject([{ queue: 'billing', reason: 'rejected' }]);
+    }),
+  );
+
+  test.concurrent(
+    'each goes to its own queue and no sibling, and the rest are accounted for',
+    staged({ dlq }, async (shop, desk) => {
+      await shop.declare('billing', DEAD_LETTERED, 'bill.*');
+      await shop.publish(2, { exchange: 'dlx', body: () => 'orphan' });
+      await shop.fail(1200);
+      await shop.fail(3, { to: 'bill.sent' }, 'billing');
+      await shop.fail(1, { body: () => 'tired', properties: { headers: { 'x-rmq-bot-replay-count': 3 } } });
+      await shop.declare('audit', {}, 'order.#');
+
+      const { id, text: plan } = await desk.plan(`replay orders.dlq ${FAST}`);
+      await shop.fail(1, { to: 'bill.sent', body: () => 'after the plan' }, 'billing');
+      await desk.approve(id);
+      const { text } = await desk.result(id);
+
+      expect(plan).toMatch(/orders has no consumers/);
+      expect(text).toMatch(/1,200 replayed to .?orders[\s\S]*3 replayed to .?billing/);
+      expect(text).toMatch(/2 stayed: nothing says[\s\S]*1 stayed: already replayed/);
+      const orders = await shop.drain('orders');
+      expect(orders.map(({ body }) => body)).toEqual(numbers(1200));
+      expect(orders[0]).toMatchObject({ exchange: '', routingKey: 'orders' });
+      expect(await shop.drain('billing')).toMatchObject(numbers(3).map((body) => ({ body, exchange: 'shop' })));
+      expect(await shop.ready('audit')).toBe(0);
+      expect((await shop.bodies('orders.dlq')).sort()).toEqual(['after the plan', 'orphan', 'orphan', 'tired']);
+    }),
+  );
+
+  test.concurrent(
+    'a paused run holds nothing, and a stopped one leaves each message in one place',
+    staged({ dlq }, async (shop, desk) => {
+      await shop.publish(7, { exchange: 'dlx', body: () => 'orphan' });
+      await shop.fail(3000);
+      const id = await desk.start('replay orders.dlq rate=40/s');
+      await waitFor(async () => (await shop.ready('orders')) > 0);
+
+      await desk.ask(`pause ${id}`);
+      await waitFor(async () => {
+        const { progress } = await planWhen(desk.bot.store, id, () => true);
+        const moved = await shop.ready('orders');
+        return progress?.note === 'Paused.' && moved + (await shop.ready('orders.dlq')) === 3007;
+      });
+      const atPause = await shop.ready('orders');
+      await desk.ask(`resume ${id}`);
+      await waitFor(async () => (await shop.ready('orders')) > atPause);
+      await desk.ask(`stop ${id}`);
+      const { state, text } = await desk.result(id);
+
+      const moved = await shop.bodies('orders');
+      await shop.holds('orders.dlq', 3007 - moved.length);
+      expect(state).toBe('stopped');
+      expect(text).toContain(`${moved.length} replayed to`);
+      expect(text).toContain('7 stayed');
+      const left = (await shop.bodies('orders.dlq')).filter((body) => body !== 'orphan');
+      expect([...moved, ...left]).toEqual(numbers(3000));
+    }),
+  );
+});
+
+test.concurrent(
+  'where any requeue is the last, looking, planning, count= and a filter cost no message',
+  staged({ dlq: { ...QUORUM, 'x-delivery-limit': 0 } }, async (shop, desk) => {
+    await shop.fail(600, {
+      body: (n) => (n % 50 === 9 ? `${n}zz` : `${n}`),
+      properties: (n) => ({ priority: n % 3 === 0 ? 9 : 0 }),
+    });
+
+    expect((await desk.ask('dlq orders')).text).toMatch(/600 dead letters, from orders[\s\S]*No message was read/);
+    expect((await desk.ask('inspect orders.dlq')).text).toMatch(/first \d+ of 600/);
+    expect((await desk.run(`replay orders.dlq count=7 ${FAST}`)).text).toMatch(/Replayed 7 messages/);
+    const first = await shop.bodies('orders');
+    await desk.run(`replay orders.dlq match=zz ${FAST}`);
+
+    const [matched, left] = [await shop.bodies('orders'), await shop.bodies('orders.dlq')];
+    expect(left.filter((body) => body.includes('zz'))).toEqual([]);
+    expect([...first, ...matched, ...left].map((body) => body.replace('zz', '')).sort()).toEqual(numbers(600).sort());
+  }),
+);
+
+test.concurrent(
+  'CC makes no copies and a foreign user_id closes no channel, moving or staying',
+  staged({ dlq: LIMITED }, async (shop, desk) => {
+    await shop.declare('copies');
+    const properties = { userId: shop.broker.admin.username, CC: 'copies', expiration: 600_000 };
+    await shop.fail(2, { exchange: '', to: 'orders', properties, body: (n) => (n ? 'second' : 'first') });
+    await shop.channel.purgeQueue('copies');
+
+    await desk.run('replay orders.dlq match=second reason=rejected count=1 origin=orders');
+
+    const both = [...(await shop.drain('orders')), ...(await shop.drain('orders.dlq'))];
+    expect(both.map(({ body }) => body)).toEqual(['second', 'first']);
+    expect(await shop.ready('copies')).toBe(0);
+    for (const { properties } of both) {
+      expect(properties.headers()).toMatchObject({ 'x-rmq-bot-user-id': 'admin', 'x-rmq-bot-cc': ['copies'] });
+      expect([properties.text('userId'), properties.text('expiration')]).toEqual([undefined, undefined]);
+    }
+  }),
+);
+
+test.concurrent(
+  'an impersonator keeps user_id, and a user who may not write to the exchange uses the default one',
+  staged(
+    {
+      user: { tags: 'monitoring,impersonator', permissions: { configure: '^$', read: '.*', write: '^amq\\.default$' } },
+    },
+    async (shop, desk) => {
+      await shop.fail(1, { properties: { userId: 'admin' } });
+      await desk.run('replay orders.dlq');
+      const [moved] = await shop.drain('orders');
+      expect([moved?.exchange, moved?.properties.text('userId')]).toEqual(['', 'admin']);
+    },
+  ),
+);
+
+test.concurrent(
+  'a user who could not put messages back reads none',
+  staged({ dlq: LIMITED, user: { permissions: { configure: '^$', read: '.*', write: '^$' } } }, async (shop, desk) => {
+    await shop.fail(1);
+    expect((await desk.ask('inspect orders.dlq')).text).toMatch(/may not publish, so no message was read/);
+    const [kept] = await shop.drain('orders.dlq');
+    expect(kept?.properties.header('x-delivery-count') ?? 0).toBe(0);
+  }),
+);
+
+test.concurrent(
+  'it refuses a destination that is missing or too small, at the plan and again at approval',
+  staged({}, async (shop, desk) => {
+    await shop.fail(100);
+    await shop.declare('small', { 'x-max-length': 10 });
+    expect((await desk.ask('replay orders.dlq to=ordres')).text).toMatch(/ordres does not exist/);
+    expect((await desk.ask('replay orders.dlq to=small')).text).toMatch(/length limit of 10 messages/);
+    expect((await desk.ask('replay orders')).text).toMatch(/not a dead-letter queue.*go to orders.dlq/);
+
+    const { id } = await desk.plan('replay orders.dlq');
+    await shop.setPolicy('orders', { 'max-length': 10 });
+    await desk.approve(id);
+
+    expect((await desk.result(id)).text).toMatch(/Refused[\s\S]*length limit of 10/);
+    expect(await shop.bodies('orders.dlq')).toEqual(numbers(100));
+  }),
+);
+
+describe.each([
+  ['unbound', (shop: Shop) => shop.channel.unbindQueue('orders', 'shop', 'order.*')],
+  ['cut off by a deleted exchange', (shop: Shop) => shop.channel.deleteExchange('shop')],
+  ['capped', (shop: Shop) => shop.setPolicy('orders', { 'max-length': 1, overflow: 'reject-publish' })],
+])('a destination that is %s in mid-run', (_, breakIt) => {
+  test.concurrent(
+    'loses no message',
+    staged({ dlq: { ...QUORUM, 'x-delivery-limit': 0 } }, async (shop, desk) => {
+      await shop.fail(600);
+      const id = await desk.start('replay orders.dlq rate=100/s');
+      await waitFor(async () => (await shop.ready('orders')) > 1, { everyMs: 20 });
+      await breakIt(shop);
+      await desk.result(id);
+      const everywhere = new Set([...(await shop.bodies('orders')), ...(await shop.bodies('orders.dlq'))]);
+      expect([...everywhere].sort()).toEqual(numbers(600).sort());
+    }),
+  );
+});
+
+test.concurrent(
+  'large messages and an auto-delete queue move too',
+  staged({}, async (shop, desk) => {
+    await shop.channel.assertQueue('fragile.dlq', { autoDelete: true });
+    await shop.channel.bindQueue('fragile.dlq', 'dlx', '');
+    await shop.fail(3);
+    await shop.fail(8, { body: 3 * 2 ** 20 });
+    await shop.holds('fragile.dlq', 11);
+
+    await desk.run(`park orders.dlq to=orders`);
+    await desk.run(`replay fragile.dlq count=3 ${FAST}`);
+
+    const sizes = (await shop.bodies('orders')).map((body) => body.length);
+    expect(sizes).toEqual([1, 1, 1, ...Array(8).fill(3 * 2 ** 20), 1, 1, 1]);
+    expect(await shop.ready('fragile.dlq')).toBe(8);
+  }),
+);
+
+test.concurrent(
+  'parked messages keep their history, and can be replayed from there',
+  staged({}, async (shop, desk) => {
+    await shop.fail(12);
+    expect((await desk.ask('park orders.dlq')).text).toMatch(/no parking queue/);
+    await shop.declare('orders.parked');
+
+    expect((await desk.run('park orders.dlq match=11')).text).toMatch(/Parked 1 message/);
+    await desk.run('replay orders.parked');
+
+    expect(await shop.bodies('orders')).toEqual(['11']);
+    expect(await shop.bodies('orders.dlq')).toEqual(numbers(11));
+  }),
+);
