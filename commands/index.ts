@@ -4,10 +4,14 @@ import { approveCommand } from './approve';
 import { auditCommand } from './audit';
 import { denyCommand } from './deny';
 import { dismissCommand } from './dismiss';
+import { dlqCommand } from './dlq';
 import { helpCommand } from './help';
 import { incidentsCommand } from './incidents';
+import { inspectCommand } from './inspect';
+import { parkCommand } from './park';
 import { pauseCommand } from './pause';
 import { plansCommand } from './plans';
+import { replayCommand } from './replay';
 import { resumeCommand } from './resume';
 import { silenceCommand } from './silence';
 import { statusCommand } from './status';
@@ -20,10 +24,14 @@ export const commands: readonly Command[] = [
   incidentsCommand,
   silenceCommand,
   auditCommand,
+  dlqCommand,
+  replayCommand,
+  parkCommand,
   ackCommand,
   approveCommand,
   denyCommand,
   dismissCommand,
+  inspectCommand,
   pauseCommand,
   plansCommand,
   resumeCommand,
