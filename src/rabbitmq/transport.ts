@@ -4,6 +4,7 @@ import axios, { type AxiosInstance, type AxiosResponse, isAxiosError } from 'axi
 import { BotError, hasCode, messageOf } from '../common/errors';
 import { formatDuration, truncate } from '../common/format';
 import type { ClusterSettings, Endpoint } from '../config/clusters';
+import { HOW_TO_SEE_A_VHOST } from './broker-info';
 import { readTls } from './tls';
 
 export type Method = 'GET' | 'PUT' | 'POST' | 'DELETE';
@@ -142,10 +143,9 @@ export class Transport {
 
   private forbidden({ method, path }: Request, response: AxiosResponse<unknown>): BotError {
     const what = `${method === 'GET' ? 'read' : 'change'} ${path.split(/[/?]/)[0]}`;
-    return new BotError(
-      'broker-forbidden',
-      `The bot's user on ${this.cluster} may not ${what}${reasonIn(response.data)}.`,
-    );
+    const reason = reasonIn(response.data);
+    const advice = method === 'GET' && reason.includes('virtual host') ? ` ${HOW_TO_SEE_A_VHOST}` : '';
+    return new BotError('broker-forbidden', `The bot's user on ${this.cluster} may not ${what}${reason}.${advice}`);
   }
 
   private describe(endpoint: Endpoint): string {
