@@ -10,7 +10,6 @@ import {
   once,
   queueNamed,
   type Topology,
-  type TopologyQueue,
 } from './topology';
 
 /** Where a queue's dead letters go, for each key that they may carry. */
@@ -57,7 +56,7 @@ function arrivingKeys(topology: Topology, name: string): Keys[] {
   return [...new Map(keys.map((each) => [`${each.isPattern}:${each.text}`, each])).values()];
 }
 
-export function keysLetInBy(topology: Topology, { source, key }: Binding): Keys {
+function keysLetInBy(topology: Topology, { source, key }: Binding): Keys {
   const exchange = exchangeNamed(topology, source);
   const type = exchange && routingType(exchange);
   if (type === 'direct') return { text: key, isPattern: false };
@@ -81,8 +80,9 @@ export function deadLetterSources(topology: Topology, queue: string): string[] {
   return (sourcesByTarget(topology).get(queue) ?? []).map(({ name }) => name);
 }
 
-/** Why a queue would dead-letter a message by itself, with no consumer's doing. */
-export function shedsByItself(topology: Topology, queue: TopologyQueue): boolean {
-  const { messageTtlMs, maxLength, maxLengthBytes, overflow } = effectiveSettings(queue, topology);
-  return Boolean(messageTtlMs || ((maxLength || maxLengthBytes) && overflow?.value !== 'reject-publish'));
+/** The queue itself, then each queue that its dead letters may pass through, nearest first. */
+export function deadLetterChain(topology: Topology, queue: string): string[] {
+  const chain = new Set([queue]);
+  for (const name of chain) for (const target of deadLetterTargets(topology, name)) chain.add(target);
+  return [...chain];
 }

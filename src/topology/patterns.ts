@@ -7,6 +7,7 @@ export type PatternMatch = { ok: true; matched: string[] } | { ok: false; reason
 const MOST_MS_PER_PATTERN = 250;
 /** After this many patterns have run out of time, the others that could backtrack are not tried. */
 const MOST_TIMEOUTS = 3;
+const LONGEST_NAME = 255;
 
 /** PCRE that JavaScript would accept and take to mean something else. */
 const MISREAD = /^(?:\\[aceghkopvzACEGHKNPQRVXZ]|\\x\{|\[:\^?[a-z]+:\]|\[\^?\])$/;
@@ -67,4 +68,18 @@ export function literalStart(pattern: string): string {
   if (pattern.includes('|')) return '';
   const start = /^\^((?:(?:[\w:-]|\\[.-])(?![*?{]))*)/.exec(pattern)?.[1] ?? '';
   return start.replaceAll('\\', '');
+}
+
+/** Names that two patterns might both match. One that may stand anywhere in a name is also joined to the other. */
+export function examplesOf(a: string, b: string): string[] {
+  const plain = (pattern: string): string =>
+    pattern
+      .replace(/\(\?[^()]*\)|\.[*+]|^\^|\$$/g, '')
+      .replace(/\(([^()|]*)[^()]*\)/g, '$1')
+      .replaceAll('\\', '');
+  const canFollow = (pattern: string): boolean => /^\^?\.[*+]|^[^^].*\$$/.test(pattern);
+  if (Math.max(a.length, b.length) > LONGEST_NAME) return [];
+  const joined = (first: string, second: string): string[] =>
+    canFollow(second) ? ['', 'x.'].map((gap) => plain(first) + gap + plain(second)) : [];
+  return [plain(a), plain(b), ...joined(a, b), ...joined(b, a)].filter((name) => name !== '');
 }

@@ -113,3 +113,16 @@ export function stricter(key: string, a: number, b: number, brokerMajor: number 
   const isUnlimited = key === 'delivery-limit' && (brokerMajor ?? 4) >= 4 && Math.min(a, b) < 0;
   return isUnlimited ? Math.max(a, b) : Math.min(a, b);
 }
+
+/** No pattern that was written with a queue in mind matches all of these. */
+const UNRELATED_NAMES = ['zq7', 'Kx-9.jw_v', '40wz.q'];
+
+/** The policies that take in any queue, or any but a few. */
+export const catchAlls = once(({ policies }: Topology): Policy[] => {
+  const match = patternMatcher();
+  return policies.filter(({ pattern, applyTo }) => {
+    if (applyTo === 'exchanges' || literalStart(pattern) !== '') return false;
+    const result = match(pattern, UNRELATED_NAMES);
+    return result.ok && result.matched.length === UNRELATED_NAMES.length;
+  });
+});

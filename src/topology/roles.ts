@@ -69,3 +69,12 @@ export function isDeadLetterQueue(queue: TopologyQueue, topology?: Topology): bo
     hasBeenConsumed(source) || (!effectiveSettings(source, topology).messageTtlMs && !isDelayQueue(source, topology));
   return sources.length > 0 && sources.every(mayReject);
 }
+
+/** Named by the broker, by a framework or with an id: it belongs to one client and is meant to go when that does. */
+const ONE_CLIENTS =
+  /^amq[._]|^(?:mqtt|stomp)-subscription|^federation: |^spring\.gen-|anonymous|pidbox|^celeryev|_bus_|[0-9a-f]{8}-?[0-9a-f]{4}/i;
+const SHORT_LIVED = /^(?:reply|replies|callback|responses?|te?mp|temporary|probe|tap)$/;
+
+export function isTemporary({ name }: Pick<TopologyQueue, 'name'>): boolean {
+  return ONE_CLIENTS.test(name) || wordsIn(name).some((word) => SHORT_LIVED.test(word));
+}
