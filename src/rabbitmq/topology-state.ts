@@ -66,15 +66,13 @@ export interface Subscription {
 }
 
 const subscriptionsSchema = listOf(
-  z
-    .object({ queue: z.object({ vhost: z.string(), name: z.string() }), prefetch_count: maybeNumber })
-    .transform(
-      ({ queue, prefetch_count }): Subscription => ({
-        vhost: queue.vhost,
-        queue: queue.name,
-        prefetch: prefetch_count,
-      }),
-    ),
+  z.object({ queue: z.object({ vhost: z.string(), name: z.string() }), prefetch_count: maybeNumber }).transform(
+    ({ queue, prefetch_count }): Subscription => ({
+      vhost: queue.vhost,
+      queue: queue.name,
+      prefetch: prefetch_count,
+    }),
+  ),
 );
 
 export async function listSubscriptions({ api }: Cluster): Promise<Subscription[]> {

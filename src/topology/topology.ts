@@ -138,7 +138,8 @@ export function alternateOf(topology: Topology, exchange: Exchange): string | un
   const name =
     exchange.arguments['alternate-exchange'] ??
     policyNamed(topology, exchange.policy)?.definition['alternate-exchange'];
-  return typeof name === 'string' ? name : undefined;
+  // As an alternate, the default exchange routes nothing.
+  return typeof name === 'string' && name !== DEFAULT_EXCHANGE ? name : undefined;
 }
 
 const alternates = once((topology: Topology) =>
