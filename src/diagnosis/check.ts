@@ -34,7 +34,7 @@ export interface Outcome {
   advice: Text[];
   /** A short sentence, such as "More broker nodes will not help." */
   wontHelp?: string;
-  /** Set while messages are being lost: a sentence that the headline carries whatever the verdict is. */
+  /** Set while messages are being lost: a sentence that is added to another verdict. The summary must say it too. */
   loss?: string;
   /** Beside the check's own list, where it depends on what was seen. */
   outranks?: string[];
@@ -49,8 +49,24 @@ export interface NextStep {
   queue?: QueueRef;
   /** Bare words, for a command that takes no queue. It runs in the diagnosed queue's vhost. */
   words?: string[];
+  options?: Record<string, string | number>;
 }
+
+/** The next steps that are offered only where the config allows the action. */
+export const GUARDED_STEPS = ['dlq', 'park', 'close', 'probe', 'rebalance'] as const;
 
 export interface Finding extends Outcome {
   id: Check['id'];
+  /** The cause that outranks this one. */
+  symptomOf?: Check['id'];
 }
+
+/** What goes wrong in a queue when its consumers fail it. */
+export const BACKLOG_SYMPTOMS = [
+  'queue/at-length-limit',
+  'queue/expiring',
+  'queue/retrying',
+  'queue/dead-letters-growing',
+];
+
+export const MORE_NODES_WONT_HELP = 'More broker nodes will not help.';

@@ -1,0 +1,54 @@
+import { formatDuration, plural } from '../../../common/format';
+import { refOf } from '../../../model/queue';
+import { BACKLOG_SYMPTOMS, type Check } from '../../check';
+import { fallingBehind } from '../../departures';
+import { overTheLast } from '../../pace';
+import { redeliveriesOf } from '../../redeliveries';
+import { keepsHappening } from '../../timeline';
+import { workersOf } from '../../workers';
+
+/** Longer than this after a single restart with no ack, it is a stall. */
+const ONE_RESTART_SECONDS = 30;
+
+export const flapping: Check = {
+  id: 'consumers/flapping',
+  when: 'Consumers keep going away with messages in hand, and little gets finished or the backlog grows. While they keep up it is a risk.',
+  reads:
+    "The queue's redeliveries, set against those of the channels that are open now, and the age of their connections.",
+  limits: 'Consumers that leave with nothing in hand leave no trace. The broker does not say why a connection closed.',
+  needs: ['counters', 'clients'],
+  outranks: ['queue/no-consumers', 'consumers/stalled', 'consumers/too-slow', 'prefetch/*', ...BACKLOG_SYMPTOMS],
+  tunedBy: ['redeliveryShare'],
+  run(observation) {
+    const { queue, clients, tuning, at } = observation;
+    const found = redeliveriesOf(observation);
+    if (!found?.followRestarts) return undefined;
+    const { pace, rhythm } = found;
+    const isFruitless = pace.finished === 0 && (rhythm.quietFor ?? 0) <= ONE_RESTART_SECONDS;
+    if (!keepsHappening(rhythm, 2) && !isFruitless) return undefined;
+    const isWasteful = pace.redelivered >= tuning.redeliveryShare * pace.handedOut;
+    const ages = workersOf(queue, clients).flatMap(({ connection }) =>
+      connection?.connectedAt ? [(at - connection.connectedAt) / 1000] : [],
+    );
+    const isCause = isFruitless || (rhythm.times.length >= 3 && (isWasteful || fallingBehind(queue) !== undefined));
+    return {
+      kind: isCause ? 'cause' : 'risk',
+      summary: `Consumers keep coming and going: ${plural(pace.redelivered, 'message was', 'messages were')} started again ${overTheLast(pace)}, and ${pace.finished || 'none'} finished.`,
+      evidence: [
+        'The redeliveries follow channels that have closed, not consumers that requeue.',
+        ages.length > 0
+          ? `The newest consumer connected ${formatDuration(Math.max(1, Math.min(...ages)))} ago.`
+          : 'No consumer has been connected long enough to show.',
+      ],
+      advice: [
+        "Find why the workers exit: a crash loop, an out-of-memory kill, an autoscaler, or the consumer timeout (the broker's log names that one).",
+        'If one message kills them, park it. A lower prefetch wastes less work at each restart.',
+      ],
+      wontHelp: 'More consumers will not help.',
+      next: [
+        { label: 'Show consumers', verb: 'consumers', queue: refOf(queue) },
+        { label: 'Park the first message', verb: 'park', queue: refOf(queue), options: { count: 1 } },
+      ],
+    };
+  },
+};

@@ -1,0 +1,49 @@
+import { formatPercent, plural } from '../../../common/format';
+import { refOf } from '../../../model/queue';
+import { effectiveSettings } from '../../../topology/settings';
+import { BACKLOG_SYMPTOMS, type Check } from '../../check';
+import { overTheLast, rateOf } from '../../pace';
+import { redeliveriesOf } from '../../redeliveries';
+import { keepsHappening } from '../../timeline';
+
+/** Below this share, a requeue now and then is how passing errors are handled. */
+const WORTH_A_WORD = 0.05;
+const LEAST_REDELIVERIES = 4;
+
+export const redeliveryLoop: Check = {
+  id: 'consumers/redelivery-loop',
+  when: 'Consumers that stay connected keep requeuing, so that a quarter or more of deliveries are redeliveries. From 5% it is a risk.',
+  reads: "The queue's delivery and redelivery counters, and those of the consumers' channels.",
+  limits: 'One poison message that comes back slowly beside heavy traffic looks like passing errors.',
+  needs: ['counters'],
+  outranks: ['consumers/stalled', 'consumers/too-slow', 'prefetch/*', ...BACKLOG_SYMPTOMS],
+  tunedBy: ['redeliveryShare'],
+  run(observation) {
+    const { queue, topology, tuning } = observation;
+    const found = redeliveriesOf(observation);
+    if (!found || found.followRestarts || !keepsHappening(found.rhythm)) return undefined;
+    const { pace } = found;
+    const share = Math.min(1, pace.redelivered / pace.handedOut);
+    if (share < WORTH_A_WORD || pace.redelivered < LEAST_REDELIVERIES) return undefined;
+    const limit = effectiveSettings(queue, topology).deliveryLimit?.value ?? -1;
+    return {
+      kind: share >= tuning.redeliveryShare ? 'cause' : 'risk',
+      summary: `The same messages keep coming back: ${formatPercent(share)} of deliveries (${rateOf(pace.redelivered, pace)}) are redeliveries, while ${rateOf(pace.finished, pace)} are finished.`,
+      evidence: [
+        `${plural(pace.redelivered, 'redelivery', 'redeliveries')} in ${plural(pace.handedOut, 'delivery', 'deliveries')} ${overTheLast(pace)}.`,
+        limit < 0
+          ? 'No delivery limit ends the loop.'
+          : `A message leaves the queue once it has come back ${plural(limit, 'time')}.`,
+      ],
+      advice: [
+        "Find the error in the workers' logs: a message that they cannot handle, or a dependency that is down.",
+        'Park a poison message. For good, have workers reject without requeue, into a dead-letter or retry queue.',
+      ],
+      wontHelp: 'More consumers or a restart will not help.',
+      next: [
+        { label: 'Park the first message', verb: 'park', queue: refOf(queue), options: { count: 1 } },
+        { label: 'Show consumers', verb: 'consumers', queue: refOf(queue) },
+      ],
+    };
+  },
+};

@@ -1,0 +1,105 @@
+import { formatDuration, formatList, plural } from '../../../common/format';
+import { refOf } from '../../../model/queue';
+import { sum } from '../../../model/series';
+import { BACKLOG_SYMPTOMS, type Check, type Outcome } from '../../check';
+import { rejections } from '../../departures';
+import type { Observation } from '../../observation';
+import { paceOver, rateOf, recentPace } from '../../pace';
+import { stallOf } from '../../stall';
+import {
+  activeConsumers,
+  closeStep,
+  hasSingleActiveConsumer,
+  WORKER_WINDOW_SECONDS,
+  type Worker,
+  workersOf,
+} from '../../workers';
+
+const STALLED_AFTER_SECONDS = 30;
+/** Any less is within the lag of the statistics. */
+const LEAST_SECONDS = 12;
+/** "Far longer than their usual gap". */
+const USUAL_GAPS = 2.5;
+
+export const stalled: Check = {
+  id: 'consumers/stalled',
+  when: 'Consumers hold messages and have acknowledged none for 30 s, and for far longer than their usual gap. A shorter pause, or one stuck worker among working ones, is a risk until the SLO is breached.',
+  reads: "The queue's ack counter and depth over time, and each channel's unacked messages and acks.",
+  limits: 'The broker cannot see inside a handler, so a long job looks the same. A rule can allow for long jobs.',
+  needs: ['counters'],
+  outranks: BACKLOG_SYMPTOMS,
+  tunedBy: ['stalledAfter'],
+  run(observation) {
+    const { queue, tuning, lateAfter } = observation;
+    const consumers = activeConsumers(queue);
+    if (consumers === 0 || queue.type === 'stream') return undefined;
+    const stall = stallOf(queue);
+    const allowed =
+      tuning.stalledAfter ??
+      Math.max(LEAST_SECONDS, Math.min(STALLED_AFTER_SECONDS, lateAfter ?? Number.POSITIVE_INFINITY));
+    if (!stall || stall.seconds < Math.max(allowed / 2, LEAST_SECONDS, stall.usualGap * USUAL_GAPS))
+      return someAreStuck(observation);
+    if (rejections(queue) && paceOver(queue, LEAST_SECONDS).handedOut > 0) return undefined;
+    const time = `${stall.isAtLeast ? 'at least ' : ''}${formatDuration(stall.seconds)}`;
+    const isSingle = hasSingleActiveConsumer(queue);
+    const [who, holds, has] =
+      consumers === 1
+        ? [isSingle ? 'the single active consumer' : '1 consumer', 'holds', 'has']
+        : [plural(consumers, 'consumer'), 'hold', 'have'];
+    const doing = queue.unacked
+      ? `${holds} ${plural(queue.unacked, 'message')} and ${has} acknowledged none`
+      : `${has} taken nothing`;
+    const waiting = queue.ready ? `, while ${plural(queue.ready, 'more waits', 'more wait')}` : '';
+    const isSure = stall.seconds >= allowed;
+    const holders = workersOf(queue, observation.clients).filter(({ unacked }) => unacked);
+    const pace = recentPace(queue);
+    return {
+      kind: isSure ? 'cause' : 'risk',
+      summary: `Consumers ${isSure ? 'are stalled' : 'may be stalling'}: ${who} ${doing} for ${time}${waiting}.`,
+      evidence: [
+        ...(holders.length > 0 ? [`Held by ${describeHolders(holders)}.`] : []),
+        ...(holders.some(({ isBlocked }) => isBlocked)
+          ? ['Their connection is blocked by the alarm, so their acks cannot get through.']
+          : []),
+        ...(pace.arrived > 0 ? [`${rateOf(pace.arrived, pace)} still arrive.`] : []),
+        'A long job looks the same from the broker.',
+      ],
+      advice: [
+        'Look at what the workers are waiting for (a stack dump, their logs): often a call with no timeout, or a lock.',
+        `Then restart them, or close their connections: what they hold goes back to the queue${isSingle ? ' and a standby takes over' : ''}.`,
+        ['If jobs this long are normal, set ', { code: 'checks.stalledAfter' }, " in the queue's rule."],
+      ],
+      wontHelp: isSingle ? 'Standbys cannot help while it stays connected.' : 'More broker nodes will not help.',
+      next: [{ label: 'Show consumers', verb: 'consumers', queue: refOf(queue) }, ...closeStep(queue, holders)],
+    };
+  },
+};
+
+/** A worker that is full and has acked nothing for the whole window, while the others work. */
+function someAreStuck({ queue, clients, tuning, lateAfter }: Observation): Outcome | undefined {
+  const workers = workersOf(queue, clients).filter(({ isShared }) => !isShared);
+  const stuck = workers.filter(
+    ({ unacked, prefetch, acked, delivered }) =>
+      (unacked ?? 0) >= prefetch &&
+      acked?.amount === 0 &&
+      delivered?.amount === 0 &&
+      acked.seconds >= WORKER_WINDOW_SECONDS,
+  );
+  const othersWork = workers.some(({ acked }) => (acked?.amount ?? 0) >= 5);
+  if (stuck.length === 0 || !othersWork || (tuning.stalledAfter ?? 0) > WORKER_WINDOW_SECONDS) return undefined;
+  const held = plural(sum(stuck.map(({ unacked }) => unacked)), 'message');
+  return {
+    kind: lateAfter === null ? 'risk' : 'cause',
+    summary: `${stuck.length} of ${plural(workers.length, 'worker')} stalled, holding ${held} with no ack for at least ${formatDuration(WORKER_WINDOW_SECONDS)}, while the others work.`,
+    evidence: [`Held by ${describeHolders(stuck)}.`, 'A long job looks the same from the broker.'],
+    advice: [
+      `Restart ${formatList(stuck.map(({ label }) => label))}, or close the connection: the messages then go to the others.`,
+    ],
+    wontHelp: 'More consumers will not free those messages.',
+    next: [{ label: 'Show consumers', verb: 'consumers', queue: refOf(queue) }, ...closeStep(queue, stuck)],
+  };
+}
+
+function describeHolders(workers: Worker[]): string {
+  return formatList(workers.map(({ label, unacked }) => `${label} (${unacked})`));
+}

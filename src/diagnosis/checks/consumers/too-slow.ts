@@ -1,0 +1,72 @@
+import { formatDuration, formatRoughly, plural } from '../../../common/format';
+import { refOf } from '../../../model/queue';
+import { BACKLOG_SYMPTOMS, type Check, MORE_NODES_WONT_HELP } from '../../check';
+import { fallingBehind } from '../../departures';
+import type { Observation } from '../../observation';
+import { describePace, type Pace, perSecond, rateOf, recentPace } from '../../pace';
+import { roleOf } from '../../roles';
+import { stallOf } from '../../stall';
+import { STEP_SECONDS } from '../../timeline';
+import { activeConsumers, hasSingleActiveConsumer } from '../../workers';
+
+/** Growth below this share of the arrivals is a level backlog. */
+const LEVEL = 0.05;
+
+export const tooSlow: Check = {
+  id: 'consumers/too-slow',
+  when: 'Consumers finish less than arrives, so the backlog has kept growing for 20 s or more, or is being shed; or they work and the queue is past its SLO all the same.',
+  reads: "The queue's publish and ack counters and its depth, over 20 s to 5 min according to its rate.",
+  limits:
+    'The time for each message assumes that a consumer handles one at a time. The broker cannot see what a handler waits for.',
+  needs: ['counters'],
+  outranks: BACKLOG_SYMPTOMS,
+  run(observation) {
+    const { queue } = observation;
+    const pace = fallingBehind(queue) ?? paceWhileLate(observation);
+    const consumers = activeConsumers(queue);
+    const isPolled = consumers === 0 && (queue.counters?.fetched ?? 0) + (queue.counters?.fetchedAutoAck ?? 0) > 0;
+    if (!pace?.finished || (consumers === 0 && !isPolled) || roleOf(observation) !== 'work') return undefined;
+    // Acks that have stopped are a stall in the making, which more consumers would not mend.
+    const stall = stallOf(queue);
+    if (stall && stall.seconds > 3 * STEP_SECONDS + 2.5 * Math.max(stall.usualGap, 1 / perSecond(pace.finished, pace)))
+      return undefined;
+    const each = isPolled ? '' : ` (about ${formatDuration((consumers * pace.seconds) / pace.finished)} each)`;
+    const who = isPolled ? 'pollers finish' : plural(consumers, 'consumer finishes', 'consumers finish');
+    const finishing = rateOf(pace.finished, pace).replace('/', ' messages/');
+    const isSingle = hasSingleActiveConsumer(queue);
+    const needed = Math.max(consumers + 1, Math.ceil((consumers * pace.arrived) / pace.finished));
+    const remedy =
+      isPolled || isSingle || pace.arrived < pace.finished
+        ? ''
+        : ` About ${needed} would keep up, unless they wait on a shared dependency.`;
+    return {
+      kind: 'cause',
+      summary: `Consumers are too slow: ${who} ${finishing}${each} while ${rateOf(pace.arrived, pace)} arrive, so ${consequence(pace, observation)}.${remedy}`,
+      evidence: [describePace(pace)],
+      advice: [
+        isSingle
+          ? 'Only the single active consumer gets messages, so make its handler faster, or split the work over several queues.'
+          : `Add ${isPolled ? 'pollers, or poll more often' : 'consumers'}, a few at a time, and check that the rate rises with them.`,
+        'If it does not, they wait on something shared, such as a database, and more of them can swamp it. Look there first.',
+      ],
+      wontHelp: MORE_NODES_WONT_HELP,
+      next: [{ label: 'Show consumers', verb: 'consumers', queue: refOf(queue) }],
+    };
+  },
+};
+
+/** Messages that are held on purpose can breach an SLO too, but then none is ready and none of the backlog clears. */
+function paceWhileLate({ queue, lateAfter }: Observation): Pace | undefined {
+  const pace = recentPace(queue);
+  return lateAfter !== null && (queue.ready || pace.growth < -LEVEL * pace.finished) ? pace : undefined;
+}
+
+function consequence(pace: Pace, { queue }: Observation): string {
+  const gap = perSecond(pace.arrived - pace.finished, pace);
+  const backlog = (queue.ready ?? 0) + (queue.unacked ?? 0);
+  if (Math.abs(pace.arrived - pace.finished) <= LEVEL * pace.arrived)
+    return `the backlog of ${plural(backlog, 'message')} never clears`;
+  if (gap < 0) return `the late backlog needs another ${formatDuration(backlog / -gap)} to clear`;
+  const isShed = pace.growth < (pace.arrived - pace.finished) / 2;
+  return isShed ? 'the queue stays full' : `the backlog grows by ${formatRoughly(gap * 60)} a minute`;
+}

@@ -1,0 +1,32 @@
+import { formatDuration } from '../../../common/format';
+import { median } from '../../../model/series';
+import type { Check } from '../../check';
+import { onSomeNode, strain } from '../../node-strain';
+import { lastSeconds } from '../../timeline';
+
+/** A sound disk syncs in a few milliseconds, and a spinning one in a few tens. */
+const SLOW_MS = 100;
+const WINDOW_SECONDS = 30;
+
+export const diskLatency: Check = {
+  id: 'node/disk-latency',
+  when: "A node's disk syncs or writes have mostly taken over 100 ms: a risk. On the queue's own node it is a cause, if the queue is in trouble.",
+  reads: "Each node's mean sync and write times over 30 s.",
+  limits:
+    "RabbitMQ 4 reports no disk times, and 3.x only for some of its files. Use the host's own metrics, such as `iostat -x`.",
+  needs: ['headroom'],
+  run: (observation) =>
+    onSomeNode(observation, ({ name, history }, isHome) => {
+      const [syncMs = 0, writeMs = 0] = [history.syncMs, history.writeMs].map(
+        (series) => median(lastSeconds(series, WINDOW_SECONDS).map(({ value }) => value)) ?? 0,
+      );
+      if (Math.max(syncMs, writeMs) < SLOW_MS) return undefined;
+      return {
+        ...strain(observation, isHome),
+        summary: `The disk of ${name} is slow: a ${syncMs >= writeMs ? 'sync' : 'write'} takes ${formatDuration(Math.max(syncMs, writeMs) / 1000)}, and confirms and deliveries wait for it.`,
+        evidence: [`That is the median over the last ${formatDuration(WINDOW_SECONDS)}.`],
+        advice: ['Check the volume for spent burst credits, an IOPS cap, a backup or a noisy neighbour.'],
+        next: [{ label: 'Show the cluster', verb: 'cluster' }],
+      };
+    }),
+};

@@ -1,0 +1,34 @@
+import { formatBytes, formatPercent } from '../../../common/format';
+import { shareOfLimit } from '../../../model/node';
+import type { Check } from '../../check';
+import { memoryEvidence } from '../../memory';
+import { describeTimeLeft, onSomeNode, strain, timeLeft } from '../../node-strain';
+
+const SEVERE = 0.9;
+const SOON_SECONDS = 600;
+
+export const memoryPressure: Check = {
+  id: 'node/memory-pressure',
+  when: "A node is at 80% of its memory limit, or past half and due there within 10 min: a risk. From 90% on the queue's own node it is a cause, if the queue is in trouble.",
+  reads: "Each node's memory, its limit and its trend over 2 min.",
+  limits: "The broker may not know a container's real limit.",
+  needs: ['headroom'],
+  tunedBy: ['nearLimit'],
+  run: (observation) =>
+    onSomeNode(observation, ({ name, alarms, memoryUsed, memoryLimit, history }, isHome) => {
+      const share = shareOfLimit(memoryUsed, memoryLimit) ?? 0;
+      const left = timeLeft(history.memoryUsed, memoryLimit);
+      const isNear = share >= observation.tuning.nearLimit || (share >= 0.5 && left !== null && left <= SOON_SECONDS);
+      if (!isNear || alarms?.includes('memory')) return undefined;
+      return {
+        ...strain(observation, isHome && share >= SEVERE),
+        summary: `${name} is at ${formatPercent(share)} of the memory limit at which it blocks publishers${describeTimeLeft(left)}.`,
+        evidence: [
+          `It uses ${formatBytes(memoryUsed)} of ${formatBytes(memoryLimit)}.`,
+          ...memoryEvidence(name, observation.memoryUse),
+        ],
+        advice: ['Shrink what holds the memory, or give the node more.'],
+        next: [{ label: 'Show the cluster', verb: 'cluster' }],
+      };
+    }),
+};

@@ -1,0 +1,62 @@
+import { formatCount, formatList, plural } from '../../../common/format';
+import { refOf } from '../../../model/queue';
+import { sum } from '../../../model/series';
+import { BACKLOG_SYMPTOMS, type Check } from '../../check';
+import { closeStep, describePrefetch, type Worker, workersOf } from '../../workers';
+
+const LEAST_HOARD = 10;
+/** An idle worker holds next to nothing beside the largest holder. */
+const IDLE_SHARE = 0.1;
+/** What a worker will have finished within this is work in hand. */
+const IN_HAND_SECONDS = 10;
+
+export const hoarding: Check = {
+  id: 'prefetch/hoarding',
+  when: 'Some consumers hold most of the backlog, more than they can soon finish, while others have room and get none of it.',
+  reads: "Each channel's unacked messages, prefetch, deliveries and acks.",
+  limits: 'The broker counts by channel, so consumers that share one cannot be told apart.',
+  needs: ['counters', 'clients'],
+  outranks: ['consumers/stalled', 'consumers/too-slow', ...BACKLOG_SYMPTOMS],
+  run({ queue, clients }) {
+    const held = queue.unacked ?? 0;
+    // While messages are ready, every consumer with room is fed.
+    if (queue.type === 'stream' || held < LEAST_HOARD || (queue.ready ?? 0) > held) return undefined;
+    const workers = workersOf(queue, clients).filter(({ isActive, unacked }) => isActive && unacked !== null);
+    const holding = ({ unacked }: Worker): number => Math.min(unacked ?? 0, held);
+    const most = Math.max(0, ...workers.map(holding));
+    const idle = workers.filter(
+      (worker) => holding(worker) <= most * IDLE_SHARE && (holding(worker) < worker.prefetch || !queue.ready),
+    );
+    const hoarders = workers.filter(
+      (worker) => holding(worker) > most / 2 && !worker.isShared && isSittingOn(worker, idle),
+    );
+    const hoard = Math.min(held, sum(hoarders.map(holding)));
+    if (idle.length === 0 || hoard < Math.max(LEAST_HOARD, held / 2)) return undefined;
+    const shown = [...hoarders, ...idle].map(
+      ({ label, unacked, prefetch }) => `${label} ${formatCount(unacked)} (prefetch ${describePrefetch(prefetch)})`,
+    );
+    return {
+      kind: 'cause',
+      summary: `Prefetch is too high: ${plural(hoarders.length, 'consumer hoards', 'consumers hoard')} ${formatCount(hoard)} of the ${plural(held + (queue.ready ?? 0), 'message')} while ${plural(idle.length, 'other has', 'others have')} room and cannot get them.`,
+      evidence: [`Unacked by consumer: ${formatList(shown, 6)}.`],
+      advice: [
+        `Restart ${formatList(
+          hoarders.map(({ label }) => label),
+          3,
+        )}, or close the connection: what it holds is then shared out.`,
+        'Set a prefetch of a few times what a worker handles at once; 1 for long jobs.',
+      ],
+      wontHelp: 'More consumers will not help.',
+      next: [{ label: 'Show consumers', verb: 'consumers', queue: refOf(queue) }, ...closeStep(queue, hoarders)],
+    };
+  },
+};
+
+/** A steady number of held messages beside a fair share of the acks is a worker that keeps scheduled tasks. */
+function isSittingOn({ unacked, acked, delivered }: Worker, idle: Worker[]): boolean {
+  if (!acked || !delivered) return false;
+  if ((unacked ?? 0) <= acked.perSecond * IN_HAND_SECONDS) return false;
+  const isSteady = Math.abs(delivered.amount - acked.amount) <= Math.max(1, acked.amount * IDLE_SHARE);
+  const othersRate = Math.max(0, ...idle.map((worker) => worker.acked?.perSecond ?? 0));
+  return !(acked.amount > 1 && isSteady && acked.perSecond >= othersRate * 0.7);
+}

@@ -1,0 +1,54 @@
+import { formatDuration, formatRate, plural } from '../../../common/format';
+import { refOf } from '../../../model/queue';
+import type { Check } from '../../check';
+import type { Observation } from '../../observation';
+import { stoppedFlow } from '../../publishers';
+import { roleOf } from '../../roles';
+import { timelineOf } from '../../timeline';
+
+/** A flow that built up a backlog of this share of its messages was a batch, and batches end. */
+const BATCH_SHARE = 0.25;
+
+export const silent: Check = {
+  id: 'publishers/silent',
+  when: "A steady flow that consumers kept up with has stopped, for far longer than any pause in it; or nothing has arrived within the rule's `expectTrafficWithin`.",
+  reads: "The queue's publish counter, and the vhost's publishing channels.",
+  limits:
+    'A slow job that has simply finished looks the same. Without a rule, a flow that stopped over 10 min ago looks like an idle queue.',
+  needs: ['counters'],
+  tunedBy: ['silentAfter'],
+  run(observation) {
+    const { queue, clients, unseen, missesTraffic } = observation;
+    const stopped = stoppedFlow(observation);
+    const isNews = stopped && !wasABatch(observation) && ['work', 'stream'].includes(roleOf(observation));
+    if (!isNews && !missesTraffic) return undefined;
+    const connected = clients.channels.filter(({ published }) => published > 0).length;
+    return {
+      kind: 'cause',
+      summary: stopped
+        ? `Publishers have gone silent: a steady ${formatRate(stopped.perSecond)} stopped about ${formatDuration(stopped.silentFor)} ago.`
+        : "Publishers have gone silent: nothing has arrived for longer than the queue's rule expects.",
+      evidence: [
+        ...(stopped ? [`It had flowed for at least ${formatDuration(stopped.flowedFor)}.`] : []),
+        ...(unseen.clients
+          ? []
+          : [`${plural(connected, 'open channel')} in this vhost ${connected === 1 ? 'has' : 'have'} ever published.`]),
+      ],
+      advice: [
+        'Check the publishing service: a failed deploy, changed credentials, a lost connection that it does not reopen, or no input of its own.',
+        'If it says that it is publishing, check its vhost, exchange and key.',
+      ],
+      wontHelp: 'Restarting consumers will not help.',
+      next: [
+        { label: 'Trace its routes', verb: 'trace', queue: refOf(queue) },
+        { label: 'Show recent changes', verb: 'changes', queue: refOf(queue) },
+      ],
+    };
+  },
+};
+
+function wasABatch({ queue }: Observation): boolean {
+  const timeline = timelineOf(queue);
+  const published = (timeline.at(-1)?.counters.published ?? 0) - (timeline[0]?.counters.published ?? 0);
+  return queue.type !== 'stream' && timeline.some(({ depth }) => depth > Math.max(2, published * BATCH_SHARE));
+}

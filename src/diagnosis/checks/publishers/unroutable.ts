@@ -1,0 +1,87 @@
+import { formatCount, formatList, formatPercent, formatRate } from '../../../common/format';
+import type { ExchangeTraffic } from '../../../model/client';
+import { refOf } from '../../../model/queue';
+import { type Rise, riseOf, type Series } from '../../../model/series';
+import { feedingExchanges } from '../../../topology/feeders';
+import { stemOf } from '../../../topology/roles';
+import { bindingsFrom, bindingsTo, exchangeLabel } from '../../../topology/topology';
+import type { Check } from '../../check';
+import type { Observation } from '../../observation';
+import { overTheLast } from '../../pace';
+import { stoppedFlow } from '../../publishers';
+import { keepsHappening, lastSeconds, rhythmOf } from '../../timeline';
+
+const WINDOW_SECONDS = 30;
+/** A flow that went missing here and turned up there has about the same rate. */
+const SAME_FLOW = 2;
+
+export const unroutable: Check = {
+  id: 'publishers/unroutable',
+  when: 'An exchange that feeds the queue, or fed it until its flow stopped, keeps taking in messages that reach no queue. Under a tenth of its traffic is a risk.',
+  reads: "Each exchange's counters of messages in and out, and the queue's bindings.",
+  limits:
+    'The broker does not keep the keys that failed. An exchange that copies other messages to several queues hides its losses.',
+  needs: ['counters', 'exchanges', 'topology'],
+  outranks: ['publishers/silent'],
+  tunedBy: ['failureShare'],
+  run(observation) {
+    const { queue, exchanges, topology, tuning } = observation;
+    const stopped = stoppedFlow(observation);
+    const [worst] = exchanges
+      .flatMap((exchange) => {
+        const loss = lossAt(exchange, observation.at);
+        const ratio = loss && stopped ? loss.lost.perSecond / stopped.perSecond : 0;
+        const tookOurFlow = ratio > 1 / SAME_FLOW && ratio < SAME_FLOW;
+        return loss && (tookOurFlow || shouldFeed(exchange.name, observation))
+          ? [{ name: exchange.name, tookOurFlow, ...loss }]
+          : [];
+      })
+      .sort((a, b) => b.lost.amount - a.lost.amount);
+    if (!worst) return undefined;
+    const { name, lost, share, tookOurFlow } = worst;
+    const keys = bindingsTo(topology, 'queue', queue.name)
+      .filter(({ source }) => source === name)
+      .map(({ key }) => `"${key}"`);
+    const isCause = tookOurFlow || share >= tuning.failureShare;
+    const summary = `Messages are being lost: about ${formatRate(lost.perSecond)} published to ${exchangeLabel(name)} (${formatPercent(share)} of its traffic) match no binding.`;
+    return {
+      kind: isCause ? 'cause' : 'risk',
+      summary,
+      loss: isCause ? summary : undefined,
+      evidence: [
+        `${formatCount(lost.amount)} reached no queue ${overTheLast(lost)}.`,
+        keys.length > 0
+          ? `This queue is bound to it with ${formatList(keys)}.`
+          : 'This queue has no binding of its own to it.',
+        ...(tookOurFlow ? ["This queue's own flow, of about that rate, has stopped."] : []),
+      ],
+      advice: [
+        "Compare the publishers' routing key with the bindings, and look for a binding that was removed or a key that a deploy changed.",
+        'Publishers must resend these messages. Only those that publish as mandatory got them back; an alternate exchange would keep them.',
+      ],
+      wontHelp: 'Restarting consumers will not help.',
+      next: [
+        { label: 'Trace its routes', verb: 'trace', queue: refOf(queue) },
+        { label: 'Show recent changes', verb: 'changes', queue: refOf(queue) },
+      ],
+    };
+  },
+};
+
+/** Both counters come from the same channels at the same moment, so their difference has no lag. */
+function lossAt({ taken, routed }: ExchangeTraffic, now: number): { lost: Rise; share: number } | undefined {
+  const routedAt = new Map(routed.map(({ at, value }) => [at, value]));
+  const missing: Series = taken.map(({ at, value }) => ({ at, value: value - (routedAt.get(at) ?? 0) }));
+  const lost = riseOf(lastSeconds(missing, WINDOW_SECONDS));
+  const total = riseOf(lastSeconds(taken, WINDOW_SECONDS));
+  if (!lost?.amount || !total || !keepsHappening(rhythmOf(missing, now))) return undefined;
+  return { lost, share: lost.amount / total.amount };
+}
+
+/** An exchange with no bindings at all was meant for a queue with none, if it is named alike or there is no other. */
+function shouldFeed(exchange: string, { queue, topology }: Observation): boolean {
+  const feeders = feedingExchanges(topology, queue.name);
+  if (feeders.length > 0 || queue.counters?.published) return feeders.includes(exchange);
+  const isAlike = stemOf(exchange).startsWith(stemOf(queue.name)) || topology.queues.length === 1;
+  return isAlike && topology.isWhole && bindingsFrom(topology, exchange).length === 0;
+}

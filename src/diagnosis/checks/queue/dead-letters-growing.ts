@@ -1,0 +1,59 @@
+import { formatCount, formatList, formatRate, plural } from '../../../common/format';
+import { type QueueDetail, refOf } from '../../../model/queue';
+import { deadLetterSources } from '../../../topology/dead-letters';
+import type { Check } from '../../check';
+import { drops, rejections } from '../../departures';
+import { steadyInflow } from '../../inflow';
+import type { Observation } from '../../observation';
+import { overTheLast, paceOver } from '../../pace';
+import { relativesOf, roleOf } from '../../roles';
+
+export const deadLettersGrowing: Check = {
+  id: 'queue/dead-letters-growing',
+  when: "The queue's dead-letter or framework error queue keeps filling. It also fires on such a queue itself.",
+  reads: 'The history of the queues that its dead letters reach, and of those named after it, such as `orders_error`.',
+  limits:
+    'A shared dead-letter queue counts only while this queue is losing messages. A shared error queue that workers publish to cannot be traced back.',
+  needs: ['counters', 'topology', 'related'],
+  run(observation) {
+    const { queue, topology } = observation;
+    const [found] = ownFailureQueues(observation).flatMap((failures) => {
+      const inflow = steadyInflow(failures);
+      const isPilingUp = inflow && paceOver(failures, inflow.seconds).growth > inflow.amount / 4;
+      return isPilingUp ? [{ failures, inflow }] : [];
+    });
+    if (!found) return undefined;
+    const { failures, inflow } = found;
+    const sources = deadLetterSources(topology, failures.name);
+    const [source] = failures === queue ? sources : [];
+    return {
+      kind: 'cause',
+      summary: `Work is failing: ${failures.name} gains about ${formatRate(inflow.perSecond)}, and now holds ${plural(failures.depth ?? 0, 'message')}.`,
+      evidence: [
+        `${formatCount(inflow.amount)} came in ${overTheLast(inflow)}.`,
+        ...(source ? [`Dead letters come to it from ${formatList(sources)}.`] : []),
+      ],
+      advice: ['Group the dead letters by their error, mend that, and only then replay them.'],
+      wontHelp: 'Replaying before the error is mended will not help.',
+      next: [
+        { label: 'Inspect the dead letters', verb: 'dlq', queue: refOf(failures) },
+        ...(source
+          ? [{ label: `Diagnose ${source}`, verb: 'diagnose', queue: { ...refOf(queue), name: source } }]
+          : []),
+      ],
+    };
+  },
+};
+
+function ownFailureQueues(observation: Observation): QueueDetail[] {
+  const { queue, topology, related } = observation;
+  const role = roleOf(observation);
+  if (role !== 'work') return role === 'dead-letters' ? [queue] : [];
+  const { failures } = relativesOf(queue.name, topology);
+  const isLosing = Boolean(rejections(queue) ?? drops(queue));
+  const isOnlyOurs = (name: string): boolean =>
+    topology.isWhole
+      ? deadLetterSources(topology, name).every((source) => source.includes(queue.name))
+      : name.includes(queue.name);
+  return related.filter(({ name }) => failures.includes(name) && (isLosing || isOnlyOurs(name)));
+}

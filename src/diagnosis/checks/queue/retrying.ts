@@ -1,0 +1,60 @@
+import { formatDuration, formatPercent, formatRate, plural } from '../../../common/format';
+import { type QueueDetail, refOf } from '../../../model/queue';
+import { deadLetterTargets } from '../../../topology/dead-letters';
+import { effectiveSettings } from '../../../topology/settings';
+import type { Check } from '../../check';
+import { rejections } from '../../departures';
+import { steadyInflow } from '../../inflow';
+import type { Observation } from '../../observation';
+import { overTheLast, perSecond, recentPace } from '../../pace';
+import { relativesOf } from '../../roles';
+
+const NAMED_FOR_RETRIES = /retr(y|ies)|back-?off/i;
+
+export const retrying: Check = {
+  id: 'queue/retrying',
+  when: "Work keeps going round the queue's retry path, so it is later than its age here shows. A small share is a risk.",
+  reads: 'The delay queues that lead back to this one, what enters them, and what this queue hands out.',
+  limits:
+    'A delay queue that workers publish to counts as a retry path only if its name says so. Retries inside a worker are invisible.',
+  needs: ['counters', 'topology', 'related'],
+  tunedBy: ['failureShare'],
+  run(observation) {
+    const { queue, topology, related, tuning } = observation;
+    const { retries } = relativesOf(queue.name, topology);
+    const pace = recentPace(queue);
+    const [busiest] = related
+      .filter(({ name }) => retries.includes(name))
+      .map((retry) => ({ retry, rate: retryRate(retry, observation) }))
+      .sort((a, b) => b.rate - a.rate);
+    if (!busiest?.rate || pace.handedOut === 0) return undefined;
+    const { retry, rate } = busiest;
+    const share = Math.min(1, rate / perSecond(pace.handedOut, pace));
+    const ttl = effectiveSettings(retry, topology).messageTtlMs;
+    return {
+      kind: share >= tuning.failureShare ? 'cause' : 'risk',
+      summary: `Work keeps being retried: about ${formatRate(rate)} (${formatPercent(share)} of deliveries) go round ${retry.name}, so it is later than its age here shows.`,
+      evidence: [
+        [
+          { code: retry.name },
+          ` holds ${plural(retry.depth ?? 0, 'message')}${ttl ? `; each turn adds ${formatDuration(ttl.value / 1000)}` : ''}.`,
+        ],
+        `${plural(pace.handedOut, 'delivery', 'deliveries')} ${overTheLast(pace)}.`,
+      ],
+      advice: [
+        "Find the error in the workers' logs: often a dependency is down.",
+        'Check that something caps the number of attempts.',
+      ],
+      wontHelp: 'More consumers will not help.',
+      next: [{ label: 'Trace its routes', verb: 'trace', queue: refOf(queue) }],
+    };
+  },
+};
+
+/** Where all work comes in through the delay queue, it is being scheduled and not retried. */
+function retryRate(retry: QueueDetail, { queue, topology }: Observation): number {
+  const rejected = deadLetterTargets(topology, queue.name).includes(retry.name) ? rejections(queue) : undefined;
+  const isRepublishedTo =
+    NAMED_FOR_RETRIES.test(retry.name) && Boolean(queue.counters?.published && retry.counters?.published);
+  return rejected?.perSecond ?? (isRepublishedTo ? steadyInflow(retry)?.perSecond : undefined) ?? 0;
+}

@@ -1,0 +1,25 @@
+import { formatBytes, plural } from '../../../common/format';
+import type { Check } from '../../check';
+import { fallingBehind } from '../../departures';
+import { meanSize } from '../../message-size';
+
+export const largeMessages: Check = {
+  id: 'size/large-messages',
+  when: 'The messages in the queue average 512 KiB or more: a risk, and a cause while the queue falls behind.',
+  reads: "The queue's bytes and depth.",
+  limits: 'An empty queue shows no size, and a mean hides a few huge messages among many small ones.',
+  needs: ['depth'],
+  tunedBy: ['largeMessageKiB'],
+  run({ queue, tuning }) {
+    const size = meanSize(queue);
+    if (size === null || size < tuning.largeMessageKiB * 1024) return undefined;
+    return {
+      kind: fallingBehind(queue) ? 'cause' : 'risk',
+      summary: `Messages are large, ${formatBytes(size)} on average, which costs memory, disk and network at every hop.`,
+      evidence: [`${plural(queue.depth ?? 0, 'message')} take ${formatBytes(queue.bytes)}.`],
+      advice: [
+        'Put the payload in object storage and send a reference, or compress it. Keep the prefetch low meanwhile.',
+      ],
+    };
+  },
+};

@@ -1,0 +1,89 @@
+import type { QueueDetail, Sample } from '../model/queue';
+import type { Rise, Series } from '../model/series';
+import { growingPace, type Pace, paceAcross, recentPace } from './pace';
+import {
+  changeOf,
+  climbOf,
+  finishedOf,
+  handedOutOf,
+  lastSeconds,
+  type Measure,
+  publishedOf,
+  seriesOf,
+  stepsOf,
+  timelineOf,
+} from './timeline';
+
+/**
+ * The broker counts neither rejections nor drops. Each is what is left over when the counters are set against the
+ * depth, so it is believed only when it is more than the lag between the two could explain.
+ */
+
+const rejectedOf: Measure = (sample) =>
+  handedOutOf(sample) - sample.counters.redelivered - finishedOf(sample) - sample.unacked;
+
+const droppedOf: Measure = (sample) =>
+  publishedOf(sample) - (handedOutOf(sample) - sample.counters.redelivered) - sample.ready;
+
+/** Deliveries that left for good without an ack, lately and still. */
+export function rejections(queue: QueueDetail): Rise | undefined {
+  return leftOver(queue, rejectedOf, [({ unacked }) => unacked]);
+}
+
+/** Messages that left without being delivered, lately and still: expired, or over a length limit. */
+export function drops(queue: QueueDetail): Rise | undefined {
+  return leftOver(queue, droppedOf, [publishedOf, handedOutOf]);
+}
+
+/** As opposed to a purge, or a burst that overflows. */
+export function dropsSteadily(queue: QueueDetail): boolean {
+  return climbOf(seriesOf(timelineOf(queue), droppedOf), ({ amount }) => amount >= LEAST_MESSAGES) !== undefined;
+}
+
+const WINDOWS_SECONDS = [30, 60, 180];
+const LEAST_MESSAGES = 3;
+/** Below this share of the traffic it is within the error of the subtraction. */
+const LEAST_SHARE = 0.02;
+/** It counts as going on if some was lost this lately, so a purge or one bad batch soon stops counting. */
+const STILL_SECONDS = 25;
+
+function leftOver(queue: QueueDetail, measure: Measure, lagging: Measure[]): Rise | undefined {
+  if (queue.type === 'stream') return undefined;
+  const timeline = timelineOf(queue);
+  for (const seconds of WINDOWS_SECONDS) {
+    const samples = lastSeconds(timeline, seconds);
+    const series = seriesOf(samples, measure);
+    const { published, handedOut } = paceAcross(samples);
+    const doubt = Math.max(
+      LEAST_MESSAGES,
+      LEAST_SHARE * Math.max(published, handedOut),
+      ...lagging.map((it) => skewOf(samples, it)),
+    );
+    if (surelyRose(series) >= doubt && surelyRose(lastSeconds(series, STILL_SECONDS)) > 0) return changeOf(series);
+  }
+  return undefined;
+}
+
+/** Lag shows as a spike of one sample, so the rise is taken between pairs of them. */
+function surelyRose(series: Series): number {
+  const values = series.map(({ value }) => value);
+  return values.length < 4 ? 0 : Math.min(...values.slice(-2)) - Math.max(...values.slice(0, 2));
+}
+
+/** A number that is read up to a step late is off by its change in a step, so a change of speed leaves a lasting error. */
+function skewOf(samples: Sample[], measure: Measure): number {
+  const steps = stepsOf(seriesOf(samples, measure)).map(({ value }) => value);
+  const steady = (some: number[]): number => Math.min(...some.map(Math.abs));
+  return steps.length < 2 ? 0 : Math.abs(steady(steps.slice(-3, -1)) - steady(steps.slice(0, 2)));
+}
+
+/** The pace at which work outruns the consumers: the backlog keeps growing, or never clears and sheds the excess. */
+export function fallingBehind(queue: QueueDetail): Pace | undefined {
+  if (queue.type === 'stream') return undefined;
+  const growing = growingPace(queue);
+  if (growing) return growing;
+  const dropped = drops(queue);
+  const neverClears = lastSeconds(timelineOf(queue), STILL_SECONDS - 5).every(({ ready }) => ready > 0);
+  const pace = recentPace(queue);
+  return dropped && neverClears && pace.arrived > pace.finished ? pace : undefined;
+}

@@ -1,0 +1,87 @@
+import { formatBytes, formatCount, formatDuration, formatList, formatPercent, plural } from '../common/format';
+import { shareOfLimit } from '../model/node';
+import type { StepName } from './check';
+import { meanSize } from './message-size';
+import type { Observation } from './observation';
+import { overTheLast, paceOver, perSecond, rateOf, recentPace } from './pace';
+import { type Role, roleOf } from './roles';
+import { activeConsumers, describePrefetch } from './workers';
+
+/** What is said of a queue, and of each step, where nothing is wrong. */
+
+/** The shortest history in which a growing backlog can be told from a burst. */
+const ENOUGH_HISTORY_SECONDS = 20;
+/** A backlog that would be gone within this is just work in hand. */
+const IN_HAND_SECONDS = 10;
+
+const NO_WORK_QUEUE: Record<Exclude<Role, 'work'>, string> = {
+  delay: 'is a delay queue, where messages wait on purpose',
+  'dead-letters': 'is a dead-letter queue, and is not filling',
+  stream: 'is a stream, which keeps its messages',
+};
+
+export function headlineWithoutCause(observation: Observation, steps: { name: string; state: string }[]): string {
+  const { queue, unseen, lateAfter, age } = observation;
+  const blind = unseen.queue ?? unseen.counters;
+  if (blind) return `Cannot tell whether ${queue.name} is well. ${blind}`;
+  const unknown = steps.filter(({ state }) => state === 'unknown').map(({ name }) => name);
+  const gaps = unknown.length > 0 ? ` Not fully checked: ${formatList(unknown, 8)}.` : '';
+  if (lateAfter === null) return `No fault found: ${queue.name} ${describeState(observation)}.${gaps}`;
+  const late = `its oldest message has waited ${formatDuration(age)} (SLO ${formatDuration(lateAfter)})`;
+  return `${queue.name} is late, and no check explains why: ${late}. It ${describeState(observation)}.${gaps}`;
+}
+
+function describeState(observation: Observation): string {
+  const { queue } = observation;
+  const role = roleOf(observation);
+  if (role !== 'work') return `${NO_WORK_QUEUE[role]} (${plural(queue.depth ?? 0, 'message')})`;
+  const pace = recentPace(queue);
+  const depth = queue.depth ?? 0;
+  const flow = `${rateOf(pace.arrived, pace)} in, ${rateOf(pace.finished, pace)} finished`;
+  if (depth === 0 && pace.arrived + pace.finished === 0) return 'is empty and idle';
+  if (depth <= perSecond(pace.finished, pace) * IN_HAND_SECONDS) return `is keeping up (${flow})`;
+  const holds = `holds ${plural(depth, 'message')}`;
+  if (pace.seconds < ENOUGH_HISTORY_SECONDS) return `${holds}, with too little history yet to show a trend`;
+  const lately = [pace, paceOver(queue, IN_HAND_SECONDS)].find(({ growth }) => growth < 0);
+  if (!lately || !queue.ready) return `${holds}, with no lasting growth (${flow})`;
+  return `${holds} and is draining, in about ${formatDuration(depth / perSecond(-lately.growth, lately))} (${flow})`;
+}
+
+const WELL_STEPS: Record<StepName, (observation: Observation) => string> = {
+  alarms: () => 'No memory or disk alarm.',
+  queue: ({ queue }) => `${formatCount(queue.ready)} ready, ${formatCount(queue.unacked)} unacked.`,
+  consumers: ({ queue }) => {
+    const pace = recentPace(queue);
+    const active = activeConsumers(queue);
+    const standbys = queue.consumerDetails.length - active;
+    const who = `${plural(active, 'consumer')}${standbys > 0 ? ` and ${plural(standbys, 'standby')}` : ''}`;
+    if (pace.finished === 0) return `${who}.`;
+    return `${active > 0 ? who : 'No consumers now'}; ${rateOf(pace.finished, pace)} finished ${overTheLast(pace)}.`;
+  },
+  prefetch: ({ queue }) => {
+    const limits = [...new Set(queue.consumerDetails.map(({ prefetch }) => describePrefetch(prefetch)))];
+    return limits.length > 0 ? `Set to ${formatList(limits, 3)}.` : 'No consumers.';
+  },
+  publishers: ({ queue }) => {
+    const pace = recentPace(queue);
+    return pace.arrived > 0
+      ? `${rateOf(pace.arrived, pace)} arrived ${overTheLast(pace)}.`
+      : 'Nothing has arrived lately.';
+  },
+  node: ({ nodes, queue }) => {
+    const home = nodes.find(({ name }) => name === queue.node);
+    if (!home) return `${plural(nodes.length, 'node')}.`;
+    const memory = `${formatPercent(shareOfLimit(home.memoryUsed, home.memoryLimit))} of its memory limit`;
+    const latency = home.history.syncMs.some(({ value }) => value > 0) ? '' : ' Disk latency is not reported.';
+    return `${home.name} uses ${memory}, with ${formatBytes(home.diskFree)} of disk free.${latency}`;
+  },
+  size: ({ queue }) => {
+    const size = meanSize(queue);
+    return size === null ? 'No message bodies to measure.' : `Messages average ${formatBytes(size)}.`;
+  },
+  topology: () => 'No fault in its routing or policies.',
+};
+
+export function describeWellStep(step: StepName, observation: Observation): string {
+  return WELL_STEPS[step](observation);
+}

@@ -1,0 +1,80 @@
+import { isEnabled } from '../actions/guard/rules';
+import { hasCode } from '../common/errors';
+import { checkTuningSchema } from '../config/check-tuning';
+import type { Context } from '../dispatch/command';
+import { findQueue } from '../dispatch/find-queue';
+import type { QueueDetail, QueueRef } from '../model/queue';
+import type { Cluster } from '../rabbitmq/cluster';
+import type { StatusContext } from '../status/read-status';
+import { blankObservation } from './blank';
+import { GUARDED_STEPS } from './check';
+import { diagnose, type Judged } from './diagnose';
+import { HUNG_BY_A_NODE, isFrozen, type Observed, observe, watchNodes } from './observe';
+
+export interface Diagnosis extends Judged {
+  ref: QueueRef;
+  at: number;
+  queue: QueueDetail;
+  age: number | null;
+  isBreached: boolean;
+  hasCounters: boolean;
+  /** From the queue's rule. */
+  links: { link: string; label: string }[];
+  /** The guarded actions that the config allows, so that no button leads to a refusal. */
+  actions: string[];
+}
+
+export async function diagnoseQueue(context: StatusContext, cluster: Cluster, ref: QueueRef): Promise<Diagnosis> {
+  return conclude(context, ref, await observe(context, cluster, ref));
+}
+
+/** A frozen node hangs even the search for the queue, so the nodes are asked at the same time. */
+export async function diagnoseByName(context: Context, name: string): Promise<Diagnosis> {
+  const watches = new Map(context.clusters.map((cluster) => [cluster, watchNodes(context, cluster)]));
+  try {
+    const { cluster, ref } = await findQueue(context, name);
+    return conclude(context, ref, await observe(context, cluster, ref, watches.get(cluster)));
+  } catch (error) {
+    if (!hasCode(error, 'broker-timeout')) throw error;
+    for (const [cluster, watch] of watches) {
+      const nodes = await watch;
+      if (!nodes.ok || !isFrozen(nodes)) continue;
+      const ref = { cluster: cluster.name, vhost: context.vhost ?? '', name };
+      const sources = [
+        'queue',
+        'depth',
+        'counters',
+        'headroom',
+        'clients',
+        'exchanges',
+        'links',
+        'topology',
+        'related',
+      ];
+      const unseen = Object.fromEntries(sources.map((source) => [source, HUNG_BY_A_NODE]));
+      const blank = blankObservation(ref, context.now(), checkTuningSchema.parse({}));
+      return conclude(context, ref, { observation: { ...blank, nodes: nodes.value, unseen } });
+    }
+    throw error;
+  }
+}
+
+const LINK_LABELS = { runbook: 'Runbook', logs: 'Logs', dashboard: 'Dashboard' } as const;
+
+function conclude({ config }: StatusContext, ref: QueueRef, { observation, status }: Observed): Diagnosis {
+  const { at, queue, age, unseen } = observation;
+  return {
+    ...diagnose(observation),
+    ref,
+    at,
+    queue,
+    age,
+    isBreached: status?.judgement?.state === 'breach',
+    hasCounters: !unseen.counters,
+    links: (['runbook', 'logs', 'dashboard'] as const).flatMap((key) => {
+      const link = status?.rule?.[key];
+      return link ? [{ link, label: LINK_LABELS[key] }] : [];
+    }),
+    actions: GUARDED_STEPS.filter((verb) => config.actions && isEnabled(config.actions, verb)),
+  };
+}

@@ -1,0 +1,54 @@
+import { effectiveSettings, type Setting } from '../topology/settings';
+import { meanSize } from './message-size';
+import type { Observation } from './observation';
+import { lastSeconds, publishedOf, seriesOf, stepsOf, timelineOf } from './timeline';
+
+export interface LengthLimit {
+  setting: Setting<number>;
+  inBytes: boolean;
+  /** How much of it is used now. */
+  share: number;
+  /** Whether the queue has lately been at it, or had bursts that would reach it between two samples. */
+  isReached: boolean;
+}
+
+const WINDOW_SECONDS = 60;
+/** Consumers take a few messages between the overflow and the sample. */
+const AS_GOOD_AS_FULL = 0.8;
+
+/** The fuller of the queue's two length limits. Unacked messages do not count against either. */
+export function lengthLimitOf({ queue, topology }: Observation): LengthLimit | undefined {
+  if (queue.type === 'stream') return undefined;
+  const { maxLength, maxLengthBytes, messageTtlMs } = effectiveSettings(queue, topology);
+  const samples = lastSeconds(timelineOf(queue), WINDOW_SECONDS);
+  const bursts = messageTtlMs ? [] : stepsOf(seriesOf(samples, publishedOf)).map(({ value }) => value);
+  const peak = Math.max(queue.ready ?? 0, ...samples.map(({ ready }) => ready), ...bursts);
+  const limitOf = (
+    setting: Setting<number> | undefined,
+    inBytes: boolean,
+    used: number,
+    most: number,
+  ): LengthLimit[] =>
+    setting
+      ? [
+          {
+            setting,
+            inBytes,
+            share: used / Math.max(setting.value, 1),
+            isReached: most >= setting.value * AS_GOOD_AS_FULL,
+          },
+        ]
+      : [];
+  const size = meanSize(queue);
+  const limits = [
+    ...limitOf(maxLength, false, queue.ready ?? 0, peak),
+    // An empty queue shows no size. Then only the lack of a TTL points to the limit.
+    ...limitOf(
+      maxLengthBytes,
+      true,
+      queue.readyBytes ?? 0,
+      size === null && !messageTtlMs ? Number.POSITIVE_INFINITY : (peak + 1) * (size ?? 0),
+    ),
+  ];
+  return limits.sort((a, b) => Number(b.isReached) - Number(a.isReached) || b.share - a.share)[0];
+}

@@ -1,0 +1,148 @@
+import { attempt, BotError, hasCode, type Seen } from '../common/errors';
+import { checkTuningSchema } from '../config/check-tuning';
+import { type BrokerNode, shareOfLimit } from '../model/node';
+import type { QueueDetail, QueueRef } from '../model/queue';
+import type { Cluster } from '../rabbitmq/cluster';
+import { listExchangeTraffic } from '../rabbitmq/exchange-traffic';
+import { readLinks } from '../rabbitmq/links';
+import { listIdleNamesakes } from '../rabbitmq/namesakes';
+import { readMemoryUse, readNodes } from '../rabbitmq/nodes';
+import { readQueue } from '../rabbitmq/queues';
+import { readNeighbourhood } from '../rabbitmq/topology-neighbourhood';
+import type { QueueStatus } from '../status/assess';
+import { readQueueStatus, type StatusContext } from '../status/read-status';
+import type { Topology } from '../topology/topology';
+import { blankObservation } from './blank';
+import type { Observation, Source } from './observation';
+import { readClients } from './read-clients';
+import { relativesOf } from './roles';
+
+const NODE_HISTORY_SECONDS = 120;
+/** Of retry queues, and of dead-letter queues. Each takes a few requests. */
+const MOST_RELATED = 3;
+/** From this share of its limit, it is worth asking a node what holds its memory. */
+const MEMORY_WORTH_ASKING = 0.5;
+
+export interface Observed {
+  observation: Observation;
+  status?: QueueStatus;
+}
+
+/** In a terminal, naming a frozen node is worth the ten seconds that it takes. */
+export function watchNodes({ bot }: StatusContext, cluster: Cluster): Promise<Seen<BrokerNode[]>> {
+  return attempt(readNodes(cluster, { historySeconds: NODE_HISTORY_SECONDS, patient: !bot }));
+}
+
+export function isFrozen(nodes: Seen<BrokerNode[]>): boolean {
+  return nodes.ok && nodes.value.some(({ state }) => state === 'unresponsive');
+}
+
+export const HUNG_BY_A_NODE = 'The broker gives no statistics while a node is not answering.';
+
+/** Reads what one queue's diagnosis needs. A part that fails is noted, and holds up no other. */
+export async function observe(
+  context: StatusContext,
+  cluster: Cluster,
+  ref: QueueRef,
+  nodesRead = watchNodes(context, cluster),
+): Promise<Observed> {
+  const hung = nodesRead.then((nodes) =>
+    isFrozen(nodes) ? Promise.reject(new BotError('broker-timeout', HUNG_BY_A_NODE)) : new Promise<never>(() => {}),
+  );
+  const look = <T>(work: Promise<T>): Promise<Seen<T>> => attempt(Promise.race([work, hung]));
+  const statusRead = readQueueStatus(context, cluster, ref);
+  const queueRead = statusRead.then(({ queue }) => queue);
+  const topologyRead = readNeighbourhood(cluster, ref);
+  const [nodes, status, clients, exchanges, links, topology, related, namesakes, memoryUse] = await Promise.all([
+    nodesRead,
+    look(statusRead),
+    look(readClients(cluster, ref.vhost, queueRead)),
+    look(listExchangeTraffic(cluster, ref.vhost)),
+    look(readLinks(cluster, ref.vhost)),
+    look(topologyRead),
+    look(topologyRead.then((value) => readRelated(cluster, ref, value))),
+    look(queueRead.then(({ consumers, ready }) => (consumers === 0 && ready ? listIdleNamesakes(cluster, ref) : []))),
+    nodesRead.then((seen) => readShortMemory(cluster, seen)),
+  ]);
+  if (!status.ok && !isFrozen(nodes)) await rethrowIfHopeless(statusRead, nodes);
+  const blank = blankObservation(ref, context.now(), checkTuningSchema.parse({}));
+  const unseen: Observation['unseen'] = {};
+  const take = <T>(source: Source, seen: Seen<T>, otherwise: T): T => {
+    if (!seen.ok) unseen[source] = seen.reason;
+    return seen.ok ? seen.value : otherwise;
+  };
+  const observation: Observation = {
+    ...blank,
+    ...(status.ok && fromStatus(status.value, blank)),
+    nodes: take('nodes', nodes, []),
+    clients: take('clients', clients, blank.clients),
+    exchanges: take('exchanges', exchanges, []),
+    links: take('links', links, []),
+    topology: take('topology', topology, blank.topology),
+    related: take('related', related, []),
+    namesakes: namesakes.ok ? namesakes.value : [],
+    memoryUse,
+    unseen: { ...unseen, ...gapsInNodes(nodes), ...gapsInQueue(status) },
+  };
+  return { observation, status: status.ok ? status.value : undefined };
+}
+
+/** A queue that is gone, or a broker that shows nothing at all, is an error and not eight unknown steps. */
+async function rethrowIfHopeless(failed: Promise<unknown>, nodes: Seen<unknown>): Promise<void> {
+  await failed.catch((error) => {
+    if (!nodes.ok || hasCode(error, 'not-found')) throw error;
+  });
+}
+
+function fromStatus(
+  { queue, age, rule, judgement }: QueueStatus<QueueDetail>,
+  blank: Observation,
+): Partial<Observation> {
+  const breach = judgement?.state === 'breach' ? judgement : undefined;
+  return {
+    at: queue.seenAt,
+    queue,
+    age: age.seconds ?? age.low,
+    lateAfter: breach?.basis === 'age' ? breach.limit : null,
+    missesTraffic: breach?.basis === 'traffic',
+    tuning: rule?.checks ?? blank.tuning,
+  };
+}
+
+export function gapsInNodes(nodes: Seen<BrokerNode[]>): Observation['unseen'] {
+  if (!nodes.ok) return { headroom: nodes.reason };
+  if (isFrozen(nodes)) return { headroom: HUNG_BY_A_NODE };
+  const isBlank = nodes.value.every(({ alarms }) => alarms === null);
+  return isBlank ? { headroom: 'The broker gives no figures for its nodes: its statistics may be switched off.' } : {};
+}
+
+function gapsInQueue(status: Seen<QueueStatus<QueueDetail>>): Observation['unseen'] {
+  if (!status.ok) return { queue: status.reason, depth: status.reason, counters: status.reason };
+  const { queue } = status.value;
+  if (queue.ready === null) {
+    const reason =
+      'The broker has no statistics for the queue: it is a few seconds old, or down, or they are switched off.';
+    return { depth: reason, counters: reason };
+  }
+  if (queue.counters === null)
+    return { counters: 'The broker has no message counters for the queue yet, or they are switched off.' };
+  return queue.samples.length < 2 ? { counters: 'The broker gave no history of the queue.' } : {};
+}
+
+async function readRelated(cluster: Cluster, ref: QueueRef, topology: Topology): Promise<QueueDetail[]> {
+  const { retries, failures } = relativesOf(ref.name, topology);
+  const names = [...retries.slice(0, MOST_RELATED), ...failures.slice(0, MOST_RELATED)];
+  const queues = await Promise.all(names.map((name) => readQueue(cluster, { ...ref, name })));
+  return queues.filter((queue) => queue !== undefined);
+}
+
+async function readShortMemory(cluster: Cluster, nodes: Seen<BrokerNode[]>): Promise<Observation['memoryUse']> {
+  const short = (nodes.ok ? nodes.value : []).filter(
+    ({ alarms, memoryUsed, memoryLimit }) =>
+      alarms?.includes('memory') || (shareOfLimit(memoryUsed, memoryLimit) ?? 0) >= MEMORY_WORTH_ASKING,
+  );
+  const uses = await Promise.all(
+    short.map(async ({ name }) => ({ name, use: await attempt(readMemoryUse(cluster, name)) })),
+  );
+  return Object.fromEntries(uses.flatMap(({ name, use }) => (use.ok ? [[name, use.value]] : [])));
+}

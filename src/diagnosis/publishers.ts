@@ -1,0 +1,67 @@
+import { formatList } from '../common/format';
+import { type ClientChannel, connectionLabel } from '../model/client';
+import { riseOf, sum } from '../model/series';
+import type { Observation } from './observation';
+import { paceOver, perSecond } from './pace';
+import { lastSeconds, publishedOf, rhythmOf, STEP_SECONDS, seriesOf, stepsOf, timelineOf } from './timeline';
+
+const WINDOW_SECONDS = 30;
+/** Two counters of one flow can differ by this factor over a short window. */
+const SAME_RATE = 1.3;
+
+/**
+ * The channels that seem to publish to the queue. The broker does not say which do, so they are matched by rate:
+ * all of the vhost's if the queue gets most of what they send, or else those that send just what it gets.
+ */
+export function feedingChannels({ queue, clients }: Observation): ClientChannel[] {
+  const pace = paceOver(queue, WINDOW_SECONDS);
+  const arriving = perSecond(pace.published, pace);
+  const rateOf = ({ detail, publishRate }: ClientChannel): number =>
+    detail ? (riseOf(lastSeconds(detail.published, pace.seconds))?.perSecond ?? 0) : publishRate;
+  const sending = clients.channels.filter((channel) => rateOf(channel) > 0);
+  if (arriving === 0) return [];
+  if (sum(sending.map(rateOf)) <= arriving * SAME_RATE) return sending;
+  const alike = sending.filter(
+    (channel) => Math.max(rateOf(channel) / arriving, arriving / rateOf(channel)) <= SAME_RATE,
+  );
+  return alike.length === 1 ? alike : [];
+}
+
+export function labelsOf(channels: ClientChannel[], { clients }: Observation): string {
+  const labels = channels.map((channel) => {
+    const connection = clients.connections.find(({ name }) => name === channel.connection);
+    return connection ? connectionLabel(connection) : channel.name;
+  });
+  return formatList([...new Set(labels)], 3);
+}
+
+export interface StoppedFlow {
+  perSecond: number;
+  flowedFor: number;
+  silentFor: number;
+}
+
+/** A burst of up to 10 s shows in three steps at most. */
+const LEAST_FLOW_STEPS = 4;
+/** By chance, a random flow skips this many messages once in 3,000 tries. */
+const LEAST_MISSED = 8;
+/** A pause is unusual at this many times the longest one seen. */
+const UNUSUAL_PAUSE = 2;
+/** After a silence this many times as long as the flow, the flow was the exception. */
+const LONGEST_SILENCE = 5;
+
+/** A steady flow of publishes that has stopped. */
+export function stoppedFlow({ queue, tuning }: Observation): StoppedFlow | undefined {
+  const timeline = timelineOf(queue);
+  const published = seriesOf(timeline, publishedOf);
+  const { times, quietFor, longestGap } = rhythmOf(published, queue.seenAt);
+  if (quietFor === null || times.length < LEAST_FLOW_STEPS) return undefined;
+  const flowedFor = ((times.at(-1) ?? 0) - (times[0] ?? 0)) / 1000 + STEP_SECONDS;
+  const counts = stepsOf(published).map(({ value }) => value);
+  const perSecond = sum(counts) / flowedFor;
+  const wasMostlyOneBurst = Math.max(...counts) > sum(counts) * 0.6;
+  const isUnusual = quietFor >= Math.max(tuning.silentAfter, UNUSUAL_PAUSE * longestGap, LEAST_MISSED / perSecond);
+  const predatesHistory = (published[0]?.value ?? 0) > 0;
+  if (wasMostlyOneBurst || !isUnusual || (!predatesHistory && quietFor > LONGEST_SILENCE * flowedFor)) return undefined;
+  return { perSecond, flowedFor, silentFor: quietFor };
+}

@@ -1,0 +1,140 @@
+import { formatCount, formatDuration, plural } from '../common/format';
+import { queueButton } from '../dispatch/find-queue';
+import { writeArgs } from '../dispatch/words';
+import type { QueueRef } from '../model/queue';
+import type { Block, Button, ListItem, Report, Text, Tone } from '../report/report';
+import { plainText } from '../report/text';
+import { type Finding, GUARDED_STEPS, type NextStep } from './check';
+import type { Step } from './diagnose';
+import type { Diagnosis } from './diagnose-queue';
+
+const MOST_BUTTONS = 3;
+
+export function diagnosisReport(diagnosis: Diagnosis): Report {
+  const { ref, at, verdict, headline, steps } = diagnosis;
+  return {
+    tone: toneOf(diagnosis),
+    headline,
+    blocks: [
+      { kind: 'note', text: subjectOf(diagnosis) },
+      { kind: 'list', items: steps.map((step, index) => stepItem(step, index, diagnosis)) },
+      ...adviceBlocks(diagnosis),
+      ...linkBlocks(diagnosis),
+    ],
+    buttons: buttonsOf(diagnosis),
+    asOf: at,
+    data: {
+      cluster: ref.cluster,
+      vhost: ref.vhost,
+      queue: ref.name,
+      verdict: verdict && findingData(verdict),
+      steps: steps.map(({ name, state, note, findings }) => ({
+        name,
+        state,
+        ...(state === 'unknown' ? { reason: note } : { note }),
+        findings: findings.map(findingData),
+      })),
+    },
+  };
+}
+
+function toneOf({ verdict, isBreached, hasCounters, steps }: Diagnosis): Tone {
+  if (verdict || isBreached) return 'problem';
+  if (!hasCounters) return 'unknown';
+  return steps.every(({ state }) => state === 'ok') ? 'ok' : 'warning';
+}
+
+function subjectOf({ ref, queue, age }: Diagnosis): Text {
+  const place = ref.vhost === '' ? ` on ${ref.cluster}` : ` in vhost ${ref.vhost} on ${ref.cluster}`;
+  if (queue.depth === null) return [{ code: ref.name }, place];
+  const depth = `${formatCount(queue.ready)} ready, ${formatCount(queue.unacked)} unacked`;
+  const oldest = age ? `, oldest about ${formatDuration(Math.round(age))}` : '';
+  return [
+    { code: ref.name },
+    `${place}: ${queue.type}, ${depth}, ${plural(queue.consumers ?? 0, 'consumer')}${oldest}`,
+  ];
+}
+
+function stepItem({ name, state, note, findings }: Step, index: number, { verdict, steps }: Diagnosis): ListItem {
+  const label = { strong: `${index + 1}. ${name.charAt(0).toUpperCase()}${name.slice(1)}:` };
+  const isVerdict = (finding: Finding): boolean => finding.id === verdict?.id;
+  const causes = findings
+    .filter(({ kind }) => kind === 'cause')
+    .sort((a, b) => Number(isVerdict(b)) - Number(isVerdict(a)));
+  const risks = findings.filter(({ kind }) => kind === 'risk').map(({ summary }) => `Risk: ${summary}`);
+  const [first, ...others] = causes;
+  if (!first) {
+    const tone = state === 'unknown' ? 'unknown' : risks.length > 0 ? 'warning' : 'ok';
+    return {
+      tone,
+      text: [label, ` ${state === 'unknown' ? withoutRepeat(note, steps.slice(0, index)) : note}`],
+      details: risks,
+    };
+  }
+  const line = (cause: Finding): string => (isVerdict(cause) ? `The cause (${cause.id}).` : cause.summary);
+  return {
+    tone: 'problem',
+    text: [label, ` ${line(first)}`],
+    details: [...(first.symptomOf ? [] : first.evidence), ...others.map(line), ...risks],
+  };
+}
+
+/** One failed request leaves several steps unknown for the same reason, which is given once. */
+function withoutRepeat(note: string, earlier: Step[]): string {
+  const sentences = note.split(/(?<=\.) (?=[A-Z])/);
+  const isSaid = (sentence: string): boolean =>
+    earlier.some((step) => step.state === 'unknown' && step.note.includes(sentence));
+  return sentences.filter((sentence, index) => index === 0 || !isSaid(sentence)).join(' ');
+}
+
+/** The verdict's advice in full, then the first thing to do about each other cause. With no verdict, about each risk. */
+function adviceBlocks({ verdict, steps }: Diagnosis): Block[] {
+  const others = steps
+    .flatMap(({ findings }) => findings)
+    .filter(
+      ({ id, kind, symptomOf, loss }) => id !== verdict?.id && (!verdict || loss || (kind === 'cause' && !symptomOf)),
+    );
+  const advice = [...(verdict?.advice ?? []), ...others.flatMap((finding) => finding.advice.slice(0, 1))];
+  if (advice.length === 0) return [];
+  const wontHelp = verdict?.wontHelp
+    ? [{ kind: 'text' as const, text: [{ strong: 'What will not help:' }, ` ${verdict.wontHelp}`] }]
+    : [];
+  return [
+    { kind: 'heading', text: verdict ? 'What to do' : 'Worth doing' },
+    { kind: 'list', items: advice.map((text) => ({ text })) },
+    ...wontHelp,
+  ];
+}
+
+function linkBlocks({ links }: Diagnosis): Block[] {
+  const spans = links.flatMap((link, index) => (index === 0 ? [link] : [' · ', link]));
+  return spans.length > 0 ? [{ kind: 'note', text: spans }] : [];
+}
+
+function buttonsOf({ ref, verdict, steps, actions }: Diagnosis): Button[] {
+  const causes = steps.flatMap(({ findings }) => findings).filter(({ kind }) => kind === 'cause');
+  const next = [...(verdict ? [verdict] : []), ...causes]
+    .flatMap((finding) => finding.next ?? [])
+    .filter(({ verb }) => actions.includes(verb) || !GUARDED_STEPS.some((guarded) => guarded === verb));
+  const buttons = [...new Map(next.map((step) => [step.label, step])).values()].map((step) => buttonFor(step, ref));
+  const again = ref.vhost === '' ? [] : [queueButton('Diagnose again', 'diagnose', ref)];
+  return [...buttons.slice(0, MOST_BUTTONS), ...again];
+}
+
+function buttonFor({ label, verb, queue, words, options }: NextStep, { cluster, vhost }: QueueRef): Button {
+  if (queue) return queueButton(label, verb, queue, options);
+  return { label, verb, args: writeArgs(words ?? [], words ? { cluster, vhost } : { cluster }) };
+}
+
+function findingData({ id, kind, summary, evidence, advice, wontHelp, loss, symptomOf }: Finding): object {
+  const plain = (texts: Text[]): string[] => texts.map((text) => plainText(text));
+  return {
+    id,
+    kind,
+    summary,
+    evidence: plain(evidence),
+    advice: plain([...advice, ...(wontHelp ? [wontHelp] : [])]),
+    losesMessages: loss !== undefined,
+    symptomOf: symptomOf ?? null,
+  };
+}

@@ -1,0 +1,42 @@
+import type { QueueDetail } from '../model/queue';
+import { deadLetterTargets } from '../topology/dead-letters';
+import { isDeadLetterQueue, isDelayQueue, isNamedForDeadLetters, stemOf } from '../topology/roles';
+import { effectiveSettings } from '../topology/settings';
+import { queueNamed, type Topology, type TopologyQueue } from '../topology/topology';
+import type { Observation } from './observation';
+
+/** Only on a work queue is a backlog, or having no consumers, a fault. */
+export type Role = 'work' | 'delay' | 'dead-letters' | 'stream';
+
+export function roleOf({ queue, topology, unseen }: Observation): Role {
+  const known = unseen.topology ? undefined : topology;
+  if (queue.type === 'stream') return 'stream';
+  if (isDelayQueue(queue, known)) return 'delay';
+  return isDeadLetterQueue(queue, known) ? 'dead-letters' : 'work';
+}
+
+/** The queues where this one's work may wait for another try, or come to rest after failing. */
+export function relativesOf(name: string, topology: Topology): { retries: string[]; failures: string[] } {
+  const queuesNamed = (names: string[]): TopologyQueue[] => names.flatMap((it) => queueNamed(topology, it) ?? []);
+  const targets = queuesNamed(deadLetterTargets(topology, name));
+  const sameStem = topology.queues.filter((other) => other.name.includes(name) && stemOf(other.name) === stemOf(name));
+  const others = (queues: TopologyQueue[]): TopologyQueue[] => [...new Set(queues)].filter((it) => it.name !== name);
+  const retries = others([...targets, ...topology.queues]).filter(
+    (other) => deadLetterTargets(topology, other.name).includes(name) && isDelayQueue(other, topology),
+  );
+  const failures = others([...targets, ...sameStem.filter((other) => isNamedForDeadLetters(other.name))]).filter(
+    (other) => !retries.includes(other),
+  );
+  return { retries: retries.map((it) => it.name), failures: failures.map((it) => it.name) };
+}
+
+/** Whether what the queue drops or has rejected is kept anywhere. Without the topology, a dead-letter exchange is trusted. */
+export function keepsDeadLetters({ queue, topology, unseen }: Observation): boolean {
+  if (!effectiveSettings(queue, topology).deadLetterExchange) return false;
+  return Boolean(unseen.topology) || deadLetterTargets(topology, queue.name).length > 0;
+}
+
+/** The nodes that hold the queue's messages. */
+export function homeNodes({ node, members }: QueueDetail): string[] {
+  return [...new Set([...(node === null ? [] : [node]), ...members])];
+}

@@ -1,0 +1,27 @@
+import { nearTimeout } from '../../../../src/diagnosis/checks/consumers/near-timeout';
+import { testCheck } from '../../check-cases';
+import { observed, STEADY } from '../../observations';
+
+const SHORT = { consumer: { timeoutMs: 300_000 } };
+
+testCheck(nearTimeout, {
+  fires: {
+    'a delivery held for most of the timeout': [
+      observed({ start: { unacked: 1 }, phases: [{ seconds: 200 }], clients: [SHORT] }),
+      'risk',
+      /at least 3 min 20 s; at 5 min/,
+    ],
+    'a prefetch that takes that long to work off': [
+      observed({ start: { ready: 99, unacked: 50 }, phases: [{ seconds: 200, acked: 0.1 }], clients: [SHORT] }),
+      'risk',
+    ],
+  },
+  quiet: {
+    'the same under the default timeout': observed({ start: { unacked: 1 }, phases: [{ seconds: 200 }] }),
+    'a full prefetch that turns over': observed({
+      start: { unacked: 10 },
+      phases: [{ ...STEADY, seconds: 300 }],
+      clients: [SHORT],
+    }),
+  },
+});

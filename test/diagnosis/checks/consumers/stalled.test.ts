@@ -1,0 +1,46 @@
+import { stalled } from '../../../../src/diagnosis/checks/consumers/stalled';
+import { testCheck } from '../../check-cases';
+import { IDLE, observed, type Scene, STEADY } from '../../observations';
+
+const HOLDER = { channel: { unacked: 10 } };
+const hung = (seconds: number): Scene => ({ start: { unacked: 10 }, phases: [STEADY, { seconds, published: 10 }] });
+
+testCheck(stalled, {
+  fires: {
+    '40 s with no ack': [
+      observed({ ...hung(40), clients: [HOLDER, HOLDER] }),
+      'cause',
+      /2 consumers hold 10 messages and have acknowledged none for 45 s, while 400 more wait/,
+    ],
+    'a single active consumer': [
+      observed({
+        ...hung(40),
+        clients: [HOLDER, { consumer: { active: false } }],
+        queue: { arguments: { 'x-single-active-consumer': true } },
+      }),
+      'cause',
+      /the single active consumer holds[\s\S]*Standbys cannot help/,
+    ],
+    'a pause that may be a stall': [observed(hung(15)), 'risk'],
+    'a pause past a short SLO': [observed({ ...hung(15), lateAfter: 10 }), 'cause'],
+    'one stuck worker among working ones': [
+      observed({ start: { unacked: 10 }, clients: [HOLDER, { acks: 10 }], lateAfter: 60 }),
+      'cause',
+      /1 of 2 workers stalled/,
+    ],
+  },
+  quiet: {
+    'held tasks beside a flow of acks': observed({ start: { unacked: 200 } }),
+    'an idle consumer': observed({ phases: [STEADY, IDLE] }),
+    'work that has only just come': observed({ phases: [STEADY, IDLE, { seconds: 5, published: 1, held: 1 }] }),
+    'long jobs at their usual gap': observed({
+      start: { ready: 9, unacked: 1 },
+      phases: [{ seconds: 160, acked: 1 / 40 }, { seconds: 35 }],
+    }),
+    'long jobs that the rule allows': observed({ ...hung(40), tuning: { stalledAfter: '5m' } }),
+    'consumers that reject everything': observed({
+      start: { unacked: 10 },
+      phases: [{ seconds: 60, published: 5, rejected: 5 }],
+    }),
+  },
+});

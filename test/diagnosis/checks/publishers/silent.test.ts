@@ -1,0 +1,27 @@
+import { silent } from '../../../../src/diagnosis/checks/publishers/silent';
+import { testCheck } from '../../check-cases';
+import { IDLE, observed, STEADY } from '../../observations';
+
+testCheck(silent, {
+  fires: {
+    'a steady flow that stopped': [
+      observed({ phases: [STEADY, { seconds: 20 }] }),
+      'cause',
+      /a steady 10\/s stopped about 20 s ago/,
+    ],
+    'a rule that expects traffic': [observed({ phases: [IDLE], missesTraffic: true }), 'cause', /rule expects/],
+  },
+  quiet: {
+    'an idle queue': observed({ phases: [IDLE] }),
+    'a short burst': observed({ phases: [{ ...STEADY, seconds: 15 }, { seconds: 30 }] }),
+    'a pause like the earlier ones': observed({ phases: [STEADY, { seconds: 30 }, STEADY, { seconds: 40 }] }),
+    'a gap in a trickle': observed({ phases: [{ seconds: 120, published: 0.2, acked: 0.2 }, { seconds: 25 }] }),
+    'a batch that has been worked off': observed({
+      phases: [
+        { seconds: 30, published: 20, acked: 10 },
+        { seconds: 30, acked: 10 },
+      ],
+    }),
+    'a pause that the rule allows': observed({ phases: [STEADY, IDLE], tuning: { silentAfter: '5m' } }),
+  },
+});

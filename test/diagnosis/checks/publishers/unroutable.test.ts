@@ -1,0 +1,34 @@
+import { unroutable } from '../../../../src/diagnosis/checks/publishers/unroutable';
+import type { ExchangeTraffic } from '../../../../src/model/client';
+import { testCheck } from '../../check-cases';
+import { exchange, IDLE, observed, rising, type Scene, STEADY } from '../../observations';
+
+const BOUND: Scene['topology'] = {
+  exchanges: [exchange('events')],
+  bindings: [{ source: 'events', destination: 'orders', destinationType: 'queue', key: 'order.#', arguments: {} }],
+};
+const traffic = (taken: number, routed: number): ExchangeTraffic => ({
+  name: 'events',
+  taken: rising(taken),
+  routed: rising(routed),
+});
+
+testCheck(unroutable, {
+  fires: {
+    'a feeding exchange that routes nothing': [
+      observed({ phases: [IDLE], topology: BOUND, exchanges: [traffic(5, 0)] }),
+      'cause',
+      /about 5\/s published to events \(100%[\s\S]*"order.#"/,
+    ],
+    'a binding that was removed': [
+      observed({ phases: [STEADY, { seconds: 30 }], exchanges: [traffic(10, 0)] }),
+      'cause',
+      /own flow, of about that rate, has stopped/,
+    ],
+    'a few strays': [observed({ topology: BOUND, exchanges: [traffic(100, 99)] }), 'risk'],
+  },
+  quiet: {
+    'an exchange that routes it all': observed({ topology: BOUND, exchanges: [traffic(10, 30)] }),
+    "another application's exchange": observed({ exchanges: [traffic(10, 0)] }),
+  },
+});

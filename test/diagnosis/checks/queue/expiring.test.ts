@@ -1,0 +1,31 @@
+import { expiring } from '../../../../src/diagnosis/checks/queue/expiring';
+import { testCheck } from '../../check-cases';
+import { deadLettersTo, observed, STEADY } from '../../observations';
+
+const TTL = { 'x-message-ttl': 5000 };
+const SHEDDING = { start: { ready: 50 }, phases: [{ seconds: 60, published: 10, acked: 2, dropped: 8 }] };
+
+testCheck(expiring, {
+  fires: {
+    "the queue's TTL": [
+      observed({ ...SHEDDING, queue: { arguments: TTL } }),
+      'cause',
+      /being lost: about 8\/s expire by the queue's TTL of 5 s/,
+    ],
+    'a TTL on each message': [observed(SHEDDING), 'cause', /their own TTL/],
+  },
+  quiet: {
+    'a TTL that nothing reaches': observed({ queue: { arguments: TTL } }),
+    'a purge': observed({
+      start: { ready: 500 },
+      phases: [STEADY, { ...STEADY, seconds: 5, dropped: 100 }, { ...STEADY, seconds: 10 }],
+    }),
+    'a delay queue': observed({
+      clients: [],
+      start: { ready: 50 },
+      phases: [{ seconds: 60, published: 10, dropped: 10 }],
+      queue: { name: 'orders.delay', arguments: { ...TTL, ...deadLettersTo('orders') } },
+    }),
+    'drops at a length limit': observed({ ...SHEDDING, queue: { arguments: { ...TTL, 'x-max-length': 50 } } }),
+  },
+});

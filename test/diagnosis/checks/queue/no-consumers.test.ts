@@ -1,0 +1,57 @@
+import { noConsumers } from '../../../../src/diagnosis/checks/queue/no-consumers';
+import { testCheck } from '../../check-cases';
+import { deadLettersTo, IDLE, observed, queueWith, STEADY } from '../../observations';
+
+const ABANDONED = { clients: [], phases: [{ seconds: 60, published: 5 }] };
+const ROUND = [
+  { seconds: 20, published: 2 },
+  { seconds: 5, published: 2, acked: 10 },
+];
+
+testCheck(noConsumers, {
+  fires: {
+    'a flow that nobody takes': [
+      observed({ ...ABANDONED, queue: { arguments: { 'x-max-priority': 5 } } }),
+      'cause',
+      /300 messages wait with no consumers, and 5\/s more[\s\S]*x-max-priority=5/,
+    ],
+    'workers in another vhost': [
+      observed({ ...ABANDONED, namesakes: [{ vhost: 'staging', consumers: 3 }] }),
+      'cause',
+      /staging has 3 idle consumers/,
+    ],
+    'workers on a near miss': [
+      observed({ ...ABANDONED, related: [queueWith([], { name: 'order', consumers: 2 })] }),
+      'cause',
+      /order, a near miss, has 2 idle/,
+    ],
+    'workers that have just left': [
+      observed({ clients: [], phases: [STEADY, { seconds: 5, published: 10 }] }),
+      'cause',
+    ],
+    'a poller that has stopped': [
+      observed({
+        clients: [],
+        phases: [
+          { seconds: 60, published: 2, polled: 2 },
+          { seconds: 45, published: 2 },
+        ],
+      }),
+      'cause',
+    ],
+  },
+  quiet: {
+    'an idle queue': observed({ clients: [], phases: [IDLE] }),
+    'a poller': observed({ clients: [], start: { ready: 50 }, phases: [{ seconds: 60, published: 2, polled: 2 }] }),
+    'a stream': observed({ ...ABANDONED, queue: { type: 'stream' } }),
+    'a delay queue': observed({
+      ...ABANDONED,
+      queue: { name: 'orders.retry', arguments: { 'x-message-ttl': 90_000, ...deadLettersTo('orders') } },
+    }),
+    'a dead-letter queue': observed({ ...ABANDONED, queue: { name: 'orders.dlq' } }),
+    'a batch consumer between its rounds': observed({
+      clients: [],
+      phases: [...ROUND, ...ROUND, ...ROUND, { seconds: 10, published: 2 }],
+    }),
+  },
+});
