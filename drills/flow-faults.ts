@@ -1,0 +1,137 @@
+import { publishMany, startConsumer } from '../test/support/workload';
+import { type Drill, type Stage, WORK } from './drill';
+import { anyRate, feed, steadyWork, workers, workersFor } from './scenes';
+
+async function hoard(stage: Stage, hoarder: { workMs?: number; stalled?: boolean }): Promise<void> {
+  const count = stage.random.integer(150, 600);
+  await stage.declare(WORK);
+  await publishMany(stage.connection, { to: WORK, count });
+  await workers(stage, 1, { prefetch: stage.random.pick([0, 1000]), ...hoarder });
+  stage.after(2, () => workers(stage, stage.random.integer(1, 3), { workMs: 20 }));
+}
+
+async function throughExchange(stage: Stage): ReturnType<typeof steadyWork> {
+  await stage.channel.assertExchange('events', 'topic');
+  await stage.declare(WORK);
+  await stage.channel.bindQueue(WORK, 'events', 'order.created');
+  return steadyWork(stage, anyRate(stage, 1), { exchange: 'events', to: 'order.created' });
+}
+
+/** Faults of prefetch, of publishers and of size. */
+export const flowFaults: Drill[] = [
+  {
+    name: 'a slow worker hoards the backlog',
+    verdict: 'prefetch/hoarding',
+    quick: true,
+    stage: (stage) => hoard(stage, { workMs: 1000 }),
+  },
+  {
+    name: 'a hung worker hoards while others take new work',
+    verdict: 'prefetch/hoarding',
+    stage: async (stage) => {
+      await hoard(stage, { stalled: true });
+      await feed(stage, anyRate(stage, 2, 10));
+    },
+  },
+  {
+    name: 'another queue fills a shared channel limit',
+    verdict: 'prefetch/shared-channel',
+    types: ['classic'],
+    stage: async (stage) => {
+      await stage.declare(WORK);
+      await stage.declare('reports');
+      await publishMany(stage.connection, { to: 'reports', count: 50 });
+      const channel = await (await stage.connect('worker')).createChannel();
+      channel.on('error', () => {});
+      await channel.prefetch(stage.random.integer(2, 10), true);
+      await channel.consume('reports', () => {});
+      await channel.consume(WORK, (message) => message && channel.ack(message));
+      stage.after(2, () => feed(stage, anyRate(stage, 1, 10)));
+    },
+  },
+  {
+    name: 'a fast worker waits on round trips',
+    verdict: 'prefetch/too-low',
+    stage: async (stage) => {
+      await stage.declare(WORK);
+      await workers(stage, 1, { prefetch: 1, workMs: 3 });
+      await feed(stage, anyRate(stage, 400, 600), { body: 20 });
+    },
+  },
+  {
+    name: 'arrivals surge',
+    verdict: 'publishers/surge',
+    seconds: 55,
+    stage: async (stage) => {
+      const { publisher } = await steadyWork(stage, anyRate(stage, 1, 8));
+      stage.after(25, () => {
+        publisher.perSecond *= stage.random.between(6, 10);
+      });
+    },
+  },
+  {
+    name: 'publishers use a misspelt key',
+    verdict: 'publishers/unroutable',
+    stage: async (stage) => {
+      const { publisher } = await throughExchange(stage);
+      stage.after(stage.random.pick([0, 20]), async () => {
+        await publisher.stop();
+        await feed(stage, publisher.perSecond, { exchange: 'events', to: 'orders.created' });
+      });
+    },
+  },
+  {
+    name: 'the binding is removed',
+    verdict: 'publishers/unroutable',
+    seconds: 55,
+    stage: async (stage) => {
+      await throughExchange(stage);
+      stage.after(25, () => stage.channel.unbindQueue(WORK, 'events', 'order.created'));
+    },
+  },
+  {
+    name: 'a steady publisher stops',
+    verdict: 'publishers/silent',
+    seconds: 60,
+    stage: async (stage) => {
+      const { publisher } = await steadyWork(stage, anyRate(stage, 0.7));
+      stage.after(28, () => publisher.stop());
+    },
+  },
+  {
+    name: 'messages grow and slow the workers',
+    verdict: 'size/grew',
+    seconds: 55,
+    stage: async (stage) => {
+      const rate = anyRate(stage, 3, 6);
+      let bytes = stage.random.integer(100, 800);
+      await stage.declare(WORK);
+      const workMs = ({ content }: { content: Buffer }): number => (content.length > 1000 ? 3000 / rate : 10);
+      await startConsumer(await stage.connect('worker'), { queue: WORK, prefetch: 5, workMs });
+      await feed(stage, rate, { body: () => Buffer.alloc(bytes) });
+      stage.after(22, () => {
+        bytes = stage.random.integer(20_000, 60_000);
+      });
+    },
+  },
+  {
+    name: 'large messages that workers keep up with',
+    verdict: null,
+    alsoFinds: ['size/large-messages'],
+    stage: async (stage) => {
+      await stage.declare(WORK);
+      await publishMany(stage.connection, { to: WORK, count: 12, body: 1_500_000 });
+      await workersFor(stage, 0.17, { prefetch: 1 });
+    },
+  },
+  {
+    name: 'careless clients that keep up',
+    verdict: null,
+    alsoFinds: ['consumers/auto-ack', 'publishers/no-confirms'],
+    stage: async (stage) => {
+      await stage.declare(WORK);
+      await workers(stage, 1, { consume: { noAck: true } });
+      await feed(stage, anyRate(stage), { confirms: false });
+    },
+  },
+];

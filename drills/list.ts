@@ -1,0 +1,8 @@
+import { consumerFaults } from './consumer-faults';
+import type { Drill } from './drill';
+import { flowFaults } from './flow-faults';
+import { healthy } from './healthy';
+import { queueFaults } from './queue-faults';
+
+/** Those that can share a broker. */
+export const drills: Drill[] = [...queueFaults, ...consumerFaults, ...flowFaults, ...healthy];

@@ -1,0 +1,112 @@
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { parseArgs } from 'node:util';
+import { plural } from '../src/common/format';
+import { checkTuningSchema } from '../src/config/check-tuning';
+import { type Broker, startBroker } from '../test/support/broker';
+import { runAlarmDrills, runClusterDrills, runFlowControlDrills } from './broken-brokers';
+import { drills } from './list';
+import { castOf, type Result, runSideBySide, score } from './run';
+
+const USAGE = `npm run drill -- [options]
+  --version 3.13   the broker to stage them on (default 4.2)
+  --seeds 1,2,3    one run for each seed (default 1)
+  --parts a,b      of queues, alarms, flood and cluster (default all)
+  --only text      just the queue drills whose name or verdict holds this
+  --record folder  keep what was observed
+  --replay folder  judge what was kept, with no broker
+  --verbose        print each headline`;
+
+const { values: options } = parseArgs({
+  options: {
+    version: { type: 'string' },
+    seeds: { type: 'string', default: '1' },
+    parts: { type: 'string' },
+    only: { type: 'string' },
+    record: { type: 'string' },
+    replay: { type: 'string' },
+    verbose: { type: 'boolean' },
+    help: { type: 'boolean' },
+  },
+});
+
+const chosen = drills.filter(({ name, verdict }) => `${name} ${verdict}`.includes(options.only ?? ''));
+
+const PARTS: Record<string, (seed: number) => Promise<Result[]>> = {
+  queues: (seed) => onABroker((broker) => runSideBySide(broker, castOf(chosen, broker.version), seed)),
+  alarms: (seed) => onABroker((broker) => runAlarmDrills(broker, seed)),
+  flood: (seed) => onABroker((broker) => runFlowControlDrills(broker, seed)),
+  cluster: (seed) => runClusterDrills(seed, options.version),
+};
+
+async function onABroker(run: (broker: Broker) => Promise<Result[]>): Promise<Result[]> {
+  const broker = await startBroker({ version: options.version });
+  try {
+    return await run(broker);
+  } finally {
+    await broker.stop();
+  }
+}
+
+async function stageAll(): Promise<Result[]> {
+  const parts = options.parts?.split(',') ?? (options.only ? ['queues'] : Object.keys(PARTS));
+  const seeds = options.seeds.split(',').map(Number);
+  if (!parts.every((part) => part in PARTS) || !seeds.every(Number.isInteger) || chosen.length === 0)
+    throw new Error(USAGE);
+  const all: Result[] = [];
+  for (const seed of seeds) {
+    for (const part of parts) {
+      console.log(`\nStaging ${part}, seed ${seed}. It takes two or three minutes.`);
+      const results = (await PARTS[part]?.(seed)) ?? [];
+      if (options.record) {
+        mkdirSync(options.record, { recursive: true });
+        writeFileSync(
+          join(options.record, `${options.version ?? 'default'}-${part}-${seed}.json`),
+          JSON.stringify(results),
+        );
+      }
+      results.forEach(print);
+      all.push(...results);
+    }
+  }
+  return all;
+}
+
+function replay(folder: string): Result[] {
+  return readdirSync(folder).flatMap((file) => {
+    const results: Result[] = JSON.parse(readFileSync(join(folder, file), 'utf8'));
+    console.log(`\n${file}`);
+    for (const result of results) {
+      result.observation.tuning = checkTuningSchema.parse({});
+      print(result);
+    }
+    return results;
+  });
+}
+
+function print(result: Result): void {
+  const { expected, type } = result;
+  const { verdict, headline, mistakes } = score(result);
+  const verdicts = `expected ${(expected.verdict ?? 'none').padEnd(30)} got ${verdict ?? 'none'}`;
+  console.log(`${mistakes.length > 0 ? '✗' : '✓'} ${expected.name.padEnd(52)} ${type.padEnd(8)} ${verdicts}`);
+  if (mistakes.length > 0 || options.verbose) console.log(`    ${[...mistakes, headline].join('; ')}`);
+}
+
+async function main(): Promise<number> {
+  if (options.help) {
+    console.log(USAGE);
+    return 0;
+  }
+  const results = options.replay ? replay(options.replay) : await stageAll();
+  const isRight = (result: Result): boolean => score(result).mistakes.length === 0;
+  const faults = results.filter(({ expected }) => expected.verdict !== null);
+  const healthy = results.filter(({ expected }) => expected.verdict === null);
+  console.log(`\nRight on ${faults.filter(isRight).length} of ${plural(faults.length, 'fault')},`);
+  console.log(`and on ${healthy.filter(isRight).length} of ${plural(healthy.length, 'healthy case')}.`);
+  return results.every(isRight) ? 0 : 1;
+}
+
+main().then(process.exit, (error) => {
+  console.error(error);
+  process.exit(2);
+});

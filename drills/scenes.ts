@@ -1,0 +1,74 @@
+import { type Consumer, type ConsumerOptions, startConsumer, startPublisher } from '../test/support/workload';
+import { type Stage, WORK } from './drill';
+
+/** Parts that many drills share. */
+
+export const DEAD_LETTERS = 'work.dlq';
+export const RETRY = 'work.retry';
+
+export function deadLettersTo(queue: string): Record<string, unknown> {
+  return { 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': queue };
+}
+
+/** Any rate between the two, with each order of magnitude as likely as the next. */
+export function anyRate({ random }: Stage, low = 2, high = 30): number {
+  return Math.exp(random.between(Math.log(low), Math.log(high)));
+}
+
+type Flow = Partial<Parameters<typeof startPublisher>[1]>;
+
+export function feed(stage: Stage, perSecond: number, flow: Flow = {}): ReturnType<typeof startPublisher> {
+  return startPublisher(stage.connection, { to: WORK, perSecond, body: stage.random.integer(20, 600), ...flow });
+}
+
+/** Each on a connection of its own. */
+export async function workers(
+  stage: Stage,
+  count: number,
+  options: Partial<ConsumerOptions> = {},
+): Promise<Consumer[]> {
+  const started: Consumer[] = [];
+  for (let n = 1; n <= count; n++) {
+    const prefetch = stage.random.pick([5, 10, 20]);
+    started.push(await startConsumer(await stage.connect(`worker-${n}`), { queue: WORK, prefetch, ...options }));
+  }
+  return started;
+}
+
+/** One to three workers that together can finish this many a second. */
+export function workersFor(
+  stage: Stage,
+  perSecond: number,
+  options: Partial<ConsumerOptions> = {},
+): Promise<Consumer[]> {
+  const count = stage.random.integer(1, perSecond < 1 ? 1 : 3);
+  return workers(stage, count, { workMs: (1000 * count) / perSecond, ...options });
+}
+
+/** A queue whose workers keep up with ease. */
+export async function steadyWork(
+  stage: Stage,
+  perSecond = anyRate(stage),
+  flow: Flow = {},
+): Promise<{ publisher: Awaited<ReturnType<typeof feed>>; consumers: Consumer[] }> {
+  await stage.declare(WORK);
+  return { consumers: await workersFor(stage, perSecond * 3), publisher: await feed(stage, perSecond, flow) };
+}
+
+/** Takes a message now and then with `basic.get`, or as many as there are. */
+export async function poll(stage: Stage, everySeconds: number, most: number): Promise<void> {
+  const channel = await (await stage.connect('poller')).createChannel();
+  channel.on('error', () => {});
+  stage.every(everySeconds, async () => {
+    for (let taken = 0; taken < most; taken++) {
+      const message = await channel.get(WORK);
+      if (!message) return;
+      channel.ack(message);
+    }
+  });
+}
+
+/** True for about this share of the calls. */
+export function sometimes({ random }: Stage, share: number): () => boolean {
+  return () => random.next() < share;
+}
