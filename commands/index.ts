@@ -3,6 +3,7 @@ import { ackCommand } from './ack';
 import { approveCommand } from './approve';
 import { auditCommand } from './audit';
 import { denyCommand } from './deny';
+import { diagnoseCommand } from './diagnose';
 import { dismissCommand } from './dismiss';
 import { dlqCommand } from './dlq';
 import { helpCommand } from './help';
@@ -20,6 +21,7 @@ import { stopCommand } from './stop';
 /** In the order that help shows them. */
 export const commands: readonly Command[] = [
   statusCommand,
+  diagnoseCommand,
   helpCommand,
   incidentsCommand,
   silenceCommand,
