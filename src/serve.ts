@@ -21,6 +21,7 @@ import { isReady, type Readiness, startHttpServer } from './runtime/http-server'
 import { createLog } from './runtime/log';
 import { repeat } from './runtime/repeat';
 import { connectSlack } from './slack/connect';
+import { startChangeTracking } from './snapshots/tracking';
 import { openStore } from './store/open';
 
 /** Orchestrators commonly kill 10 s after SIGTERM. Whatever is cut short here is as safe as after a crash. */
@@ -69,6 +70,7 @@ export async function serve(variables: NodeJS.ProcessEnv, commands: readonly Com
   const work: Service[] = [
     startMonitoring(bot),
     startActions(bot),
+    startChangeTracking(bot),
     repeat('Pruning the store', HOUR_MS, log, () => store.prune()),
   ];
   if (config.heartbeatUrl) work.push(startHeartbeat(config.heartbeatUrl, async () => isReady(await readiness()), log));
