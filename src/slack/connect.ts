@@ -71,8 +71,7 @@ export function connectSlack({
     const deliverer = new Deliverer(api, bot);
     return {
       async stop(): Promise<void> {
-        await Promise.all([socket?.stop(), desk.stop()]);
-        await deliverer.stop();
+        await Promise.all([socket?.stop(), desk.stop(), deliverer.stop()]);
         await Promise.all([identifying.stop(), api.dispatcher.destroy()]);
         isIdentified = false;
       },

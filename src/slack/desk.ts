@@ -27,7 +27,7 @@ export interface Request extends Origin, Person {
 const seenEvents: Collection<true> = { name: 'slack-events', schema: z.literal(true), keepForMs: HOUR_MS };
 const MOST_REMEMBERED_EVENTS = 1000;
 /** On stopping, answers that are on their way get this long. */
-const FINISH_MS = 3000;
+const FINISH_MS = 2000;
 
 /** Does what people ask, after Slack has had its ack. */
 export class Desk implements Service {
