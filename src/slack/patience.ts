@@ -11,5 +11,5 @@ export async function within<T>(ms: number, work: Promise<T>): Promise<T | undef
   }
 }
 
-/** Looking must work while the store is down, and still answer within 5 s. */
-export const STORE_PATIENCE_MS = 700;
+/** Long enough for a busy disk, and short enough that looking still answers in time while the store hangs. */
+export const STORE_PATIENCE_MS = 1500;
