@@ -2,6 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { Cluster } from '../rabbitmq/cluster';
 import type { Bot, Service } from '../runtime/bot';
 import { type Leases, shareOut } from '../runtime/leases';
+import { Diagnoser } from './diagnoser';
 import { startReports } from './reports/scheduled';
 import { intervalOf, onSchedule } from './schedule';
 import { type SweepMetrics, sweepMetrics } from './sweep/metrics';
@@ -39,6 +40,7 @@ function watchCluster(bot: Bot, cluster: Cluster, leases: Leases, metrics: Sweep
   const labels = { cluster: cluster.name };
   const task = onSchedule(bot.config.checks, bot.log, onTick);
   const sweeper = new Sweeper(bot, cluster, metrics, intervalOf(task));
+  const diagnoser = new Diagnoser(bot, cluster);
   let running: Promise<void> | undefined;
   let sweptToken: number | undefined;
   let extraSweepAt: number | null = null;
@@ -56,8 +58,9 @@ function watchCluster(bot: Bot, cluster: Cluster, leases: Leases, metrics: Sweep
     wasResponsible = true;
     sweptToken = lease?.token;
     const endTimer = metrics.seconds.startTimer(labels);
-    const { nextDueAt } = await sweeper.sweep(lease).finally(endTimer);
-    extraSweepAt = mayAddOne ? nextDueAt : null;
+    const result = await sweeper.sweep(lease).finally(endTimer);
+    extraSweepAt = mayAddOne ? result.nextDueAt : null;
+    if (lease) diagnoser.consider(result, lease);
   }
 
   function start(isScheduled: boolean): void {
@@ -88,6 +91,7 @@ function watchCluster(bot: Bot, cluster: Cluster, leases: Leases, metrics: Sweep
       clearInterval(looking);
       await task.destroy();
       await running;
+      await diagnoser.stop();
     },
   };
 }

@@ -83,14 +83,23 @@ function reachKey({ target, clusters, vhost, onlyVhosts }: Reach): string {
 
 export async function removeSilence(context: SlackContext, idOrGlob: string): Promise<Report> {
   await requireColleague(context, 'remove a silence');
-  const found = (await visibleSilences(context)).filter(
-    ({ id, target, vhost }) =>
-      id === idOrGlob ||
-      ('queue' in target && target.queue === idOrGlob && (context.vhost ?? vhost) === (vhost ?? context.vhost)),
-  );
+  const { onlyVhosts } = channelSettings(context.config, context.caller.channelId);
+  // A channel with limits sees the silences that cover its vhosts, but may not end one that covers others too.
+  const isOwn = (one: Silence): boolean =>
+    !onlyVhosts || one.vhost !== undefined || `${one.onlyVhosts}` === `${onlyVhosts}`;
+  const found = (await visibleSilences(context))
+    .filter(isOwn)
+    .filter(
+      ({ id, target, vhost }) =>
+        id === idOrGlob ||
+        ('queue' in target && target.queue === idOrGlob && (context.vhost ?? vhost) === (vhost ?? context.vhost)),
+    );
   const [first] = found;
   if (!first)
-    throw new BotError('not-found', `There is no silence "${idOrGlob}". It may have ended; silence lists them.`);
+    throw new BotError(
+      'not-found',
+      `There is no silence "${idOrGlob}" to remove here. It may have ended; silence lists them.`,
+    );
   const writes = found.flatMap((one) => [
     remove(silences, one.id),
     ...audits(context, one, 'removed', plainText(describe(one))),

@@ -61,6 +61,8 @@ export const incidentSchema = z.object({
     .object({ at: z.number(), outcome: z.enum(['recovered', 'unwatched', 'by-hand']), userId: z.string().optional() })
     .nullable(),
   cause: causeSchema.nullable(),
+  /** Fetches the snapshot that was taken as it opened. */
+  snapshot: z.custom<Button>().optional(),
   diagnosis: z
     .object({
       at: z.number(),

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { MINUTE_MS, SECOND_MS } from '../../common/duration';
 import { plural } from '../../common/format';
-import type { Text } from '../../report/report';
+import type { Button, Text } from '../../report/report';
 import {
   type Cause,
   hasEnded,
@@ -188,6 +188,11 @@ export function diagnosed(
   if (before.told.topics.includes(verdict.id)) return { incident: explained, reason: 'edited' };
   const next = told(explained, `Cause: ${verdict.summary}`, now, verdict.id);
   return { incident: next, reason: isFirst ? 'diagnosed' : 'new-cause' };
+}
+
+/** Not worth an edit of its own: the next one shows the button. */
+export function snapshotTaken(before: Incident, snapshot: Button): Transition {
+  return { incident: { ...before, snapshot }, reason: 'quiet' };
 }
 
 export function acknowledge(before: Incident, userId: string, now: number): Transition {

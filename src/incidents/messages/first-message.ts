@@ -93,6 +93,7 @@ function buttons(incident: Incident, channel: string): Button[] {
     },
     (kind === 'alarm' || kind === 'node') && { label: 'Cluster', verb: 'cluster', args: overview.args },
     (kind === 'digest' || kind === 'broker') && overview,
+    incident.snapshot,
   ];
   return offered.filter((button) => typeof button === 'object');
 }

@@ -76,6 +76,7 @@ function closingSummary(incident: Incident): Report {
       { kind: 'heading', text: 'Timeline' },
       { kind: 'list', items },
     ],
+    buttons: incident.snapshot ? [incident.snapshot] : [],
   };
 }
 

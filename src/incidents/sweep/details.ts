@@ -3,7 +3,7 @@ import { toPoints } from '../../age/points';
 import { SECOND_MS } from '../../common/duration';
 import { formatCount, formatRate } from '../../common/format';
 import type { History } from '../../history/history';
-import type { Sample } from '../../model/queue';
+import { completed, type Sample } from '../../model/queue';
 import type { Block } from '../../report/report';
 import { statusCharts } from '../../status/charts';
 import type { Work } from '../life-cycle/incident';
@@ -11,7 +11,9 @@ import type { Signal } from '../life-cycle/signal';
 import type { Watched } from './survey';
 
 /** Short, so that one purge does not hold an incident open for long after it. */
-const DISCARD_WINDOW_SECONDS = 15;
+const LATELY_SECONDS = 10;
+/** Depth and counters are read at different moments. It takes this long to tell a steady loss from that noise. */
+const PROOF_SECONDS = 60;
 /** Consumers that reject the odd message are doing their work. */
 const DISCARDING_SHARE = 0.25;
 
@@ -21,19 +23,28 @@ export function detailsOf(watched: Watched, history: History): Signal['details']
   const isWorkQueue = judgement.basis === 'age' && judgement.limit === rule.maxAge;
   const since = (at: number): Sample[] => history.samples(queue, at);
   return {
-    isDiscarding: () => isWorkQueue && isDiscarding(since(queue.seenAt - 2 * DISCARD_WINDOW_SECONDS * SECOND_MS)),
+    isDiscarding: () => isWorkQueue && isDiscarding(since(queue.seenAt - 2 * PROOF_SECONDS * SECOND_MS)),
     workSince: (at) => (isWorkQueue ? workSince(since(at), at) : undefined),
     evidence: () => evidence(watched, history.samples(queue)),
   };
 }
 
-export function isDiscarding(samples: Sample[]): boolean {
-  const flow = measureFlow(samples, DISCARD_WINDOW_SECONDS);
-  const hasWork = flow !== null && (flow.arrivals > 0 || Boolean(samples.at(-1)?.depth));
-  return hasWork && flow.leftWithoutAck > flow.departures * DISCARDING_SHARE;
+function isDiscarding(samples: Sample[]): boolean {
+  const last = samples.at(-1);
+  const first = last && (samples.findLast(({ at }) => at <= last.at - LATELY_SECONDS * SECOND_MS) ?? samples[0]);
+  if (!first || !last) return false;
+  const arrived = last.counters.published - first.counters.published;
+  const left = arrived + first.depth - last.depth;
+  const undone = left - (completed(last.counters) - completed(first.counters));
+  const hasWork = arrived > 0 || last.depth > 0;
+  return (
+    hasWork &&
+    undone > Math.max(0, left * DISCARDING_SHARE) &&
+    Boolean(measureFlow(samples, PROOF_SECONDS)?.leftWithoutAck)
+  );
 }
 
-export function workSince(samples: Sample[], at: number): Work | undefined {
+function workSince(samples: Sample[], at: number): Work | undefined {
   const flow = measureFlow(samples, ((samples.at(-1)?.at ?? at) - at) / SECOND_MS);
   if (!flow) return undefined;
   const points = toPoints(samples);

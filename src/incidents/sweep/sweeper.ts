@@ -28,6 +28,8 @@ const LONGEST_GAP = 60;
 
 export interface SweepResult {
   open: Incident[];
+  /** Those that this sweep opened. */
+  opened: Incident[];
   /** When a trouble that is waiting out its `for` will be due. */
   nextDueAt: number | null;
 }
@@ -102,7 +104,8 @@ export class Sweeper {
       silenced,
     });
     await (isRecorded ? this.outage.end() : this.alertWithoutStore(input, terms.channel));
-    return { open: isRecorded ? open : [], nextDueAt };
+    if (!isRecorded) return { open: [], opened: [], nextDueAt };
+    return { open, opened: open.filter(({ openedAt }) => openedAt === now), nextDueAt };
   }
 
   /** Another replica has the cluster now. */

@@ -1,0 +1,145 @@
+import pLimit, { type Limit } from 'p-limit';
+import { MINUTE_MS, SECOND_MS } from '../common/duration';
+import { attempt } from '../common/errors';
+import { diagnoseQueue } from '../diagnosis/diagnose-queue';
+import { diagnosisReport } from '../diagnosis/report';
+import { queueButton } from '../dispatch/find-queue';
+import type { QueueRef } from '../model/queue';
+import type { Cluster } from '../rabbitmq/cluster';
+import type { Report } from '../report/report';
+import { spansOf } from '../report/text';
+import type { Bot } from '../runtime/bot';
+import { changesBefore } from '../snapshots/changes-report';
+import { say } from '../store/outbox';
+import type { Lease, Write } from '../store/store';
+import {
+  type Cause,
+  type Incident,
+  type Member,
+  queueMembers,
+  queueOf,
+  subjectKey,
+  worstFirst,
+} from './life-cycle/incident';
+import { diagnosed, type Transition } from './life-cycle/transitions';
+import { inThread } from './messages/announce';
+import { isSingle } from './messages/wording';
+import { snapshotOpening } from './opening-snapshot';
+import { incidentKey, updateIncident } from './records';
+import type { SweepResult } from './sweep/sweeper';
+
+const MOST_AT_ONCE = 2;
+const PATIENCE_MS = 20 * SECOND_MS;
+/** Early on a cause is often still taking shape. Later it seldom changes, and the broker may be struggling. */
+const SOONEST_AGAIN_MS = 10 * SECOND_MS;
+const LATEST_AGAIN_MS = 5 * MINUTE_MS;
+/** Repeats are spread out further by this much for each open incident, so their load is bounded however many there are. */
+const AGAIN_FOR_EACH_MS = 3 * SECOND_MS;
+const GUARDED_VERBS = new Set(['replay', 'dlq', 'park', 'purge', 'close', 'rebalance', 'probe']);
+
+/** Diagnoses one queue for each of a cluster's open incidents, and snapshots new ones. Sweeps never wait for it. */
+export class Diagnoser {
+  private readonly diagnoses = pLimit(MOST_AT_ONCE);
+  private readonly snapshots = pLimit(1);
+  private readonly underWay = new Map<string, Promise<void>>();
+  private isStopped = false;
+
+  constructor(
+    private readonly bot: Bot,
+    private readonly cluster: Cluster,
+  ) {}
+
+  consider({ open, opened }: SweepResult, lease: Lease): void {
+    const { bot, cluster } = this;
+    const now = bot.now();
+    for (const incident of opened) {
+      this.run(this.snapshots, `snapshot ${incident.id}`, () => snapshotOpening(bot, cluster, incident, lease));
+    }
+    const neverDiagnosedFirst = open.toSorted((a, b) => (a.diagnosis?.at ?? 0) - (b.diagnosis?.at ?? 0));
+    for (const incident of neverDiagnosedFirst) {
+      const member = memberToDiagnose(incident);
+      if (!member || !isDue(incident, open.length, now)) continue;
+      this.run(this.diagnoses, `diagnosis ${incident.id}`, () => this.diagnose(incident, member, lease));
+    }
+  }
+
+  async stop(): Promise<void> {
+    this.isStopped = true;
+    await Promise.all(this.underWay.values());
+  }
+
+  private run(limit: Limit, name: string, work: () => Promise<void>): void {
+    if (this.underWay.has(name)) return;
+    const done = limit(() => (this.isStopped ? undefined : work()))
+      .catch((err: unknown) => this.bot.log.warn({ err }, `The ${name} failed`))
+      .finally(() => this.underWay.delete(name));
+    this.underWay.set(name, done);
+  }
+
+  private async diagnose(incident: Incident, { subject }: Member, lease: Lease): Promise<void> {
+    const { bot } = this;
+    const ref = queueOf(incident.cluster, subject);
+    if (!ref) return;
+    // Not at background priority: those few slots are the sweep's, and this is bounded already.
+    const cluster = { ...this.cluster, api: this.cluster.api.within(PATIENCE_MS) };
+    const result = await attempt(diagnoseQueue({ config: bot.config, now: bot.now, bot }, cluster, ref));
+    const report = result.ok ? diagnosisReport(result.value) : failureReport(ref, result.reason);
+    const verdict = result.ok ? causeOf(result.value.verdict, report) : 'failed';
+    const now = bot.now();
+    const alsoWrite = ({ incident: after, reason }: Transition): Write[] => {
+      const isNews =
+        reason === 'diagnosed' || reason === 'diagnosis-failed' || (reason === 'new-cause' && !after.silencedUntil);
+      return isNews
+        ? inThread(after, `${reason}:${now}`, { report: introduced(report, after, reason, ref) }).map(say)
+        : [];
+    };
+    const step = (current: Incident): Transition => diagnosed(current, { subject, verdict }, now);
+    const stored = await updateIncident(bot.store, incidentKey(incident), { step, alsoWrite, lease, now });
+    if (stored?.reason === 'diagnosed') await this.postChanges(stored.incident, ref, lease);
+  }
+
+  private async postChanges(incident: Incident, ref: QueueRef, lease: Lease): Promise<void> {
+    const blocks = (await changesBefore(this.bot, ref, incident.openedAt)).filter(({ kind }) => kind !== 'heading');
+    if (blocks.length === 0) return;
+    const report: Report = {
+      tone: 'info',
+      headline: ['What changed around ', { code: ref.name }, ' before the breach:'],
+      blocks,
+    };
+    await this.bot.store.commit(inThread(incident, 'changes', { report }).map(say), lease);
+  }
+}
+
+/** The same queue as last time while it is still in trouble, so that a change of queue is not taken for a new cause. */
+function memberToDiagnose(incident: Incident): Member | undefined {
+  const { diagnosis, channel } = incident;
+  const visible = queueMembers(incident).filter((member) => member.channel === channel);
+  const wrong = visible.filter(({ state }) => ['breach', 'warning', 'discarding'].includes(state));
+  const last = diagnosis && wrong.find(({ subject }) => subjectKey(subject) === subjectKey(diagnosis.subject));
+  return last || worstFirst(wrong)[0];
+}
+
+function isDue({ diagnosis, openedAt }: Incident, openCount: number, now: number): boolean {
+  if (!diagnosis) return true;
+  const byAge = diagnosis.candidate ? 0 : Math.min((now - openedAt) / 4, LATEST_AGAIN_MS);
+  return now - diagnosis.at >= Math.max(SOONEST_AGAIN_MS, byAge, openCount * AGAIN_FOR_EACH_MS);
+}
+
+function causeOf(verdict: Pick<Cause, 'id' | 'summary'> | null, { buttons = [] }: Report): Cause | null {
+  const action = buttons.find((button) => 'verb' in button && GUARDED_VERBS.has(button.verb));
+  return verdict && { id: verdict.id, summary: verdict.summary, action };
+}
+
+function introduced(report: Report, incident: Incident, reason: Transition['reason'], ref: QueueRef): Report {
+  const news = reason === 'new-cause' ? [{ strong: 'New cause:' }, ' '] : [];
+  const sample = isSingle(incident) ? [] : ['Of these queues, ', { code: ref.name }, ' was diagnosed. '];
+  return { ...report, headline: [...sample, ...news, ...spansOf(report.headline)] };
+}
+
+function failureReport(ref: QueueRef, reason: string): Report {
+  return {
+    tone: 'unknown',
+    headline: `The diagnosis could not be run, and will be tried again. ${reason}`,
+    buttons: [queueButton('Diagnose again', 'diagnose', ref)],
+  };
+}

@@ -1,0 +1,74 @@
+import { auditLog } from '../../src/store/audit';
+import { lateQueue, RULE, startTimeline } from './timeline';
+
+it('holds back an incident until the silence ends', async () => {
+  const timeline = await startTimeline();
+  const orders = timeline.broker.add('orders');
+  await timeline.pass(30);
+  await timeline.ask('U0ADA', 'silence ord* 5m reason="a deploy"');
+  orders.stall();
+  expect(await timeline.pass(285)).toEqual([]);
+  expect((await timeline.ask('U0BOB', 'silence')).text).toMatch(/ord\* on test until .* by @U0ADA: a deploy/);
+  expect(await timeline.pass(15)).toMatchObject([{ kind: 'post' }]);
+  expect((await timeline.ask('U0BOB', 'silence list')).text).toContain('Nothing is silenced');
+});
+
+it('stops the reminders of an open incident, and still shows its recovery', async () => {
+  const [timeline, orders] = await lateQueue({ remindEvery: '2m' });
+  await timeline.press('U0ADA', timeline.message().report, 'Silence');
+  await timeline.pass(12 * 60);
+  expect(timeline.message().text).toContain('silenced until');
+  expect(timeline.of('reply')).toEqual([]);
+  orders.mend();
+  await timeline.pass(60);
+  expect(timeline.message().text).toContain('Resolved');
+  expect(timeline.of('reply')).toHaveLength(1);
+});
+
+it.each(['silence remove orders*', 'button'])('is removed by %s, and audited', async (how) => {
+  const timeline = await startTimeline();
+  await timeline.ask('U0ADA', 'silence orders* 1h');
+  const { report } = await timeline.ask('U0ADA', 'silence orders* 2h');
+  await (how === 'button' ? timeline.press('U0BOB', report, 'Remove') : timeline.ask('U0BOB', how));
+  expect((await timeline.ask('U0ADA', 'silence')).json.silences).toEqual([]);
+  const entries = (await timeline.store.list(auditLog)).map(({ value }) => `${value.userId} ${value.event}`);
+  expect(entries).toEqual(['U0ADA set', 'U0ADA set', 'U0BOB removed']);
+});
+
+it.each([
+  ['orders*', 1],
+  ['*', 0],
+  ['* vhost=shop', 1],
+])('under a silence of %s an alarm is posted %i times', async (glob, posts) => {
+  const timeline = await startTimeline();
+  await timeline.ask('U0ADA', `silence ${glob} 1h`);
+  timeline.broker.nodes[0].alarms = ['disk'];
+  await timeline.pass(30);
+  expect(timeline.of('post')).toHaveLength(posts);
+});
+
+it('keeps a channel to its own vhosts', async () => {
+  const timeline = await startTimeline({ slos: [RULE], channels: { C0MAIL: { onlyVhosts: 'mail' } } });
+  const orders = timeline.broker.add('orders');
+  const outsider = { channelId: 'C0MAIL' };
+  await timeline.ask(outsider, 'silence * 1h');
+  await timeline.pass(30);
+  orders.stall();
+  await timeline.pass(120);
+  expect((await timeline.ask(outsider, 'incidents')).json.incidents).toEqual([]);
+  expect((await timeline.press(outsider, timeline.message().report, 'Acknowledge')).json.error.code).toBe('not-found');
+  await timeline.ask('U0ADA', 'silence orders* 1h');
+  expect((await timeline.ask(outsider, 'silence remove orders*')).json.error.code).toBe('not-found');
+});
+
+it.each([
+  ['silence orders*', 'needs a duration'],
+  ['silence orders* 0s', 'longer than 0s'],
+  ['silence orders* 31d', 'up to 30d'],
+  ['silence remove', 'which silence'],
+  ['silence remove nothing', 'no silence'],
+])('refuses %s', async (text, why) => {
+  const timeline = await startTimeline();
+  expect((await timeline.ask('U0ADA', text)).json.error.message).toContain(why);
+  expect(await timeline.store.count(auditLog)).toBe(0);
+});

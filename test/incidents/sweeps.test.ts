@@ -1,0 +1,102 @@
+import { readAttainment } from '../../src/incidents/reports/attainment';
+import { attainmentHours } from '../../src/incidents/reports/ledger';
+import { channelProblem } from '../../src/incidents/sweep/terms';
+import { lateQueue, RULE, START, startTimeline } from './timeline';
+
+it('says that alerting is degraded while the store is down, and still posts a breach once', async () => {
+  const timeline = await startTimeline();
+  const orders = timeline.broker.add('orders');
+  await timeline.pass(30);
+  timeline.isStoreDown = true;
+  orders.stall();
+  await timeline.pass(300);
+  expect(await timeline.bot.metrics.metrics()).toContain('rmq_bot_alerting_degraded{cluster="test"} 1');
+  timeline.isStoreDown = false;
+  await timeline.pass(15);
+  expect(timeline.said.map(({ kind, text }) => [kind, text])).toEqual([
+    ['direct', expect.stringContaining('Alerting for test is degraded')],
+    ['direct', expect.stringContaining('orders is late')],
+    ['direct', expect.stringContaining('the store is back')],
+    ['post', expect.stringContaining('orders is late')],
+  ]);
+});
+
+it('writes and says nothing once its lease has moved on', async () => {
+  const [timeline, orders] = await lateQueue();
+  await timeline.store.release(timeline.lease);
+  await timeline.store.acquire('sweep', 'another replica', 60_000);
+  orders.mend();
+  expect(await timeline.pass(120)).toEqual([]);
+});
+
+it('makes as many commits and requests for 1,000 queues as for one', async () => {
+  const costOf = async (count: number): Promise<number[]> => {
+    const timeline = await startTimeline();
+    timeline.broker.addMany(count);
+    await timeline.pass(60);
+    const [hour] = await timeline.store.list(attainmentHours);
+    return [timeline.commits, timeline.server.requests.length, JSON.stringify(hour.value).length];
+  };
+  expect(await costOf(1000)).toEqual(await costOf(1));
+});
+
+it('counts time in SLO, time late and time not observed', async () => {
+  const timeline = await startTimeline({ slos: [RULE, { ...RULE, queue: 'batch', during: '12:00-12:05' }] });
+  const orders = timeline.broker.add('orders');
+  timeline.broker.add('batch');
+  await timeline.pass(307);
+  orders.stall();
+  await timeline.pass(353);
+  orders.mend();
+  await timeline.pass(240);
+  await timeline.pass(3000, { away: true });
+  await timeline.restart();
+  await timeline.pass(300);
+  timeline.broker.add('orders-new');
+  await timeline.pass(300);
+  const { queues } = await readAttainment(timeline.store, 'test', { from: START, to: timeline.now() }, () => true);
+  // The first sweep of each run has no time before it to count.
+  expect(queues).toMatchObject([
+    { name: 'orders', met: 1170, late: 300, notObserved: 3030, share: 1170 / 1470 },
+    { name: 'batch', met: 270, late: 0, notObserved: 3030, share: 1 },
+    { name: 'orders-new', met: 300, late: 0, notObserved: 4200 },
+  ]);
+});
+
+it("exports each watched queue's age and state, and drops them when the broker is lost", async () => {
+  const [timeline] = await lateQueue();
+  const labels = 'cluster="test",vhost="shop",queue="orders"';
+  const text = await timeline.bot.metrics.metrics();
+  expect(text).toMatch(new RegExp(`rmq_bot_queue_age_seconds\\{${labels}\\} 1[12]\\d`));
+  expect(text).toContain(`rmq_bot_queue_slo_state{${labels},mode="enforced"} 2`);
+  timeline.broker.isDown = true;
+  await timeline.pass(15);
+  const after = await timeline.bot.metrics.metrics();
+  expect(after).toContain('rmq_bot_broker_up{cluster="test"} 0');
+  expect(after).toContain('rmq_bot_sweep_failures_total{cluster="test",reason="broker"} 1');
+  expect(after).not.toContain(labels);
+});
+
+describe('a rule with no channel', () => {
+  const homeless = { ...RULE, channel: undefined };
+
+  it('still opens its incident, and says that it was posted nowhere', async () => {
+    const [timeline] = await lateQueue(homeless);
+    const { config } = timeline.bot;
+    expect(timeline.said).toEqual([]);
+    expect(channelProblem(config, config.slos[0])).toContain('posted nowhere');
+    expect((await timeline.ask('U0ADA', 'incidents')).text).toMatch(/orders is late.*posted nowhere/s);
+  });
+
+  it.each([
+    ["the cluster's", { slos: [homeless] }, { channel: 'C0HERE' }],
+    ["another rule's", { slos: [homeless, { ...RULE, queue: 'mail', channel: 'C0HERE' }] }, {}],
+  ])('posts in %s', async (_name, config, cluster) => {
+    const timeline = await startTimeline(config, cluster);
+    const orders = timeline.broker.add('orders');
+    await timeline.pass(30);
+    orders.stall();
+    await timeline.pass(120);
+    expect(timeline.of('post')).toMatchObject([{ channel: 'C0HERE' }]);
+  });
+});
