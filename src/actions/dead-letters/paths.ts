@@ -1,6 +1,6 @@
 /** Which queues' failures end up where. Names pair nothing: these follow the routing. */
 import { deadLetterSources, deadLetterTargets } from '../../topology/dead-letters';
-import { isDeadLetterQueue, isDelayQueue } from '../../topology/roles';
+import { isDeadLetterQueue, isDelayQueue, stemOf } from '../../topology/roles';
 import { queueNamed, type Topology } from '../../topology/topology';
 import { isWorkQueue } from './failure';
 import { workQueueByName } from './frameworks';
@@ -23,6 +23,12 @@ export function workQueuesBehind(topology: Topology, queue: string): string[] {
   const routed = walk(queue, (name) => deadLetterSources(topology, name), isPassage).filter((name) => !isPassage(name));
   const named = workQueueByName(queue);
   return [...new Set([...routed, ...(named !== undefined && queueNamed(topology, named) ? [named] : [])])].sort();
+}
+
+/** For a queue that a framework fills. A guess is safe here, since each message still goes only where its headers say. */
+export function workQueuesNamedLike(topology: Topology, queue: string): string[] {
+  const names = topology.queues.map(({ name }) => name);
+  return names.filter((name) => name !== queue && stemOf(name) === stemOf(queue) && isWorkQueue(name, topology));
 }
 
 /** Where a work queue's failures come to rest. */

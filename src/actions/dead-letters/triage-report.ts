@@ -100,7 +100,8 @@ export function groupsReport(ref: QueueRef, { at, looked, groups }: Inspection, 
   const { ready, examples, mayShow, isLimited } = showing;
   const [top] = groups;
   const sample = looked < ready ? `first ${formatCount(looked)} of ${formatCount(ready)}` : `all ${formatCount(ready)}`;
-  const largest: Span[] = top ? [`; of the ${sample.replace('all ', '')}, `, ...describe(top)] : [];
+  const among = looked < ready ? ` in the first ${formatCount(looked)}` : '';
+  const largest: Span[] = top ? [`; the largest group${among} is `, ...describe(top)] : [];
   const rest = groups.slice(MOST_GROUPS_SHOWN);
   const notes = [
     `Grouped from ${looked < ready ? 'the ' : ''}${sample}.`,

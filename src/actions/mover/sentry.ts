@@ -7,6 +7,7 @@ import { readPolicies } from '../../rabbitmq/topology';
 import { queueNamed, type Topology } from '../../topology/topology';
 import { meanSize, roomIn } from './limits';
 import { refuseDuringAlarm, type Survey, survey, whyNotTo } from './survey';
+import { addTo } from './tally';
 
 const RECHECK_EVERY_MS = 2 * SECOND_MS;
 /** In a vhost of thousands of queues a survey takes seconds, and must not become the load. */
@@ -17,7 +18,8 @@ const POLICY_PATIENCE_MS = 2 * SECOND_MS;
 /** Keeps checking, while messages move, what was checked at approval. */
 export class Sentry {
   private dueAt = Date.now() + RECHECK_EVERY_MS;
-  private readonly levels = new Map<string, Level>();
+  /** What each destination would hold if nothing had left it. */
+  private readonly expected = new Map<string, number>();
   private readonly cluster: Cluster;
 
   constructor(
@@ -36,7 +38,6 @@ export class Sentry {
   async levelOf(queue: string): Promise<Level> {
     const level = await this.gauge.read(queue);
     if (!level) throw new BotError('refused', `The destination ${queue} was deleted, with whatever it held.`);
-    this.levels.set(queue, level);
     return level;
   }
 
@@ -47,6 +48,7 @@ export class Sentry {
     const size = this.size ?? meanSize(source);
     let least = Number.POSITIVE_INFINITY;
     for (const name of this.destinations) {
+      if (!this.expected.has(name)) this.expected.set(name, (await this.levelOf(name)).ready);
       const queue = queueNamed(topology, name);
       if (queue && !roomIn(topology, queue, 0, size)) continue;
       const { ready } = await this.levelOf(name);
@@ -67,25 +69,24 @@ export class Sentry {
   };
 
   private async vouchFor(confirmed: Map<string, number>): Promise<void> {
-    let isAccountedFor = true;
-    for (const [queue, count] of confirmed) {
-      const before = this.levels.get(queue)?.ready ?? 0;
-      const { ready, consumers } = await this.levelOf(queue);
-      // The next round's messages may be there already, so only growth by half proves that no cap is being hit.
-      isAccountedFor &&= consumers === 0 && ready >= before + count / 2;
+    const short = new Map<string, number>();
+    for (const [name, count] of confirmed) {
+      addTo(this.expected, name, count);
+      const expected = this.expected.get(name) ?? count;
+      const { ready } = await this.levelOf(name);
+      if (ready < expected) short.set(name, ready);
     }
-    if (isAccountedFor) return;
+    if (short.size === 0) return;
     const { topology } = this.latest;
     const cluster = { ...this.cluster, api: this.cluster.api.within(POLICY_PATIENCE_MS) };
     const policies = await attempt(readPolicies(cluster, topology.vhost));
-    const current = policies.ok ? { ...topology, policies: policies.value } : topology;
-    if (!isDeepStrictEqual(current.policies, topology.policies)) this.dueAt = 0;
-    for (const name of confirmed.keys()) {
-      const queue = queueNamed(current, name);
-      const load = { ready: this.levels.get(name)?.ready, adding: 1, size: this.size ?? 1 };
-      // A run fills a queue up to its margin by design, so only a limit that is past that margin raises a doubt.
-      const isPastMargin = queue && roomIn(current, queue, (load.ready ?? 0) - 1, load.size)?.messages === 0;
-      if (isPastMargin) throw whyNotTo(current, name, load);
+    const isChanged = policies.ok && !isDeepStrictEqual(policies.value, topology.policies);
+    const current = isChanged ? { ...topology, policies: policies.value } : topology;
+    if (isChanged) this.dueAt = 0;
+    for (const [name, ready] of short) {
+      // A run may fill a queue right up to its margin, so only one that is past it raises a doubt.
+      const refusal = whyNotTo(current, name, { ready: ready - 1, adding: 1, size: this.size ?? 1 });
+      if (refusal) throw refusal;
     }
   }
 

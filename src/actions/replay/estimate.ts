@@ -1,10 +1,12 @@
 /** What a replay would move, and where: from a sample where reading is safe, else from the topology. */
 import { randomUUID } from 'node:crypto';
+import { isGlob } from '../../common/names';
 import { type QueueRef, queueKey } from '../../model/queue';
 import type { Bot } from '../../runtime/bot';
+import { queueNamed, type Topology } from '../../topology/topology';
 import { readFailure } from '../dead-letters/failure';
 import { type Inspection, inspections } from '../dead-letters/groups';
-import { workQueuesBehind } from '../dead-letters/paths';
+import { workQueuesBehind, workQueuesNamedLike } from '../dead-letters/paths';
 import { takeSample } from '../dead-letters/sample';
 import { whileHolding } from '../guard/locks';
 import { deliveryLimitOf, meanSize } from '../mover/limits';
@@ -53,15 +55,16 @@ export async function estimate(bot: Bot, found: Survey, ref: QueueRef, selection
     await whileHolding(bot, { cluster, ref }, () => addSample(result, found, selection));
   else addInspection(result, (await bot.store.get(inspections, queueKey(ref)))?.value, selection);
   if (result.isExact) return result;
-  const { to, filter } = selection;
-  const named = filter.origin !== undefined && topology.queues.some(({ name }) => name === filter.origin);
-  const behind = named
-    ? [filter.origin as string]
-    : workQueuesBehind(topology, source.name).filter(originMatcher(filter));
-  result.possible = (to === undefined ? behind : [to]).filter(
-    (name) => !result.moves.has(name) && name !== source.name,
-  );
+  const candidates = selection.to === undefined ? likelyOrigins(topology, selection) : [selection.to];
+  result.possible = candidates.filter((name) => !result.moves.has(name) && name !== source.name);
   return result;
+}
+
+function likelyOrigins(topology: Topology, { queue, filter }: Selection): string[] {
+  const { origin } = filter;
+  if (origin !== undefined && (!isGlob(origin) || queueNamed(topology, origin))) return [origin];
+  const routed = workQueuesBehind(topology, queue);
+  return (routed.length > 0 ? routed : workQueuesNamedLike(topology, queue)).filter(originMatcher(filter));
 }
 
 async function addSample(result: Estimate, found: Survey, selection: Selection): Promise<void> {

@@ -65,6 +65,10 @@ export class Lookout {
     return [...this.before.values()].some(({ consumers }) => consumers > 0);
   }
 
+  get hasUntriedDestination(): boolean {
+    return this.scene.session.mover.sent.size < this.before.size;
+  }
+
   get isBlind(): boolean {
     return this.sourceIsShared || this.bounces.areHidden;
   }

@@ -8,7 +8,8 @@ const MOST_DELAY_SECONDS = 2;
 const MEASURE_OVER_MS = 3000;
 /** What consumers have prefetched is not in the queue's ready count, so a larger buffer hides how busy they are. */
 const SMALL_BUFFER = 50;
-const CAUTIOUS_RATE = 20;
+/** Where to start behind such a buffer: one message a second for each second of the SLO, within these bounds. */
+const BLIND_RATE = { least: 20, most: 100 };
 /** The statistics are seconds old, so the rate at most doubles before they can object. */
 const GROWTH = 2;
 
@@ -22,7 +23,8 @@ export function hidesBacklog({ prefetch }: Reading): boolean {
 
 /** The fastest that it is safe to go on what the consumers have been seen to do. */
 export function ceilingRate(reading: Reading): number {
-  return Math.max(hidesBacklog(reading) ? CAUTIOUS_RATE : DEFAULT_RATE, GROWTH * (reading.bestPerSecond ?? 0));
+  const blind = Math.min(Math.max(reading.sloSeconds ?? BLIND_RATE.most, BLIND_RATE.least), BLIND_RATE.most);
+  return Math.max(hidesBacklog(reading) ? blind : DEFAULT_RATE, GROWTH * (reading.bestPerSecond ?? 0));
 }
 
 /**

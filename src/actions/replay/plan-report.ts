@@ -165,7 +165,7 @@ function destinationWarnings(
 function basisNote({ details: { queue, toLook }, expected: { looked, isExact, inspectedAt } }: Planned): Block {
   const others = 'Messages for any other queue stay.';
   if (looked === 0) {
-    const text = `No message was read, as that could delete one. ${queue} holds ${formatCount(toLook)}, and the destinations come from the routing. ${others}`;
+    const text = `No message was read, as that could delete one. ${queue} holds ${formatCount(toLook)}, and the destinations come from the topology. ${others}`;
     return { kind: 'note', text };
   }
   if (inspectedAt !== undefined) {

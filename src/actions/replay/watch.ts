@@ -48,7 +48,7 @@ export class Watch {
   }
 
   private judgeOne({ before, now, sent }: Sighting['destinations'][number], { at, bounced }: Sighting): Verdict {
-    const { queue, ready, unacked, completed, bestPerSecond } = now;
+    const { queue, ready, unacked, completed } = now;
     if (now.consumers === 0) return { kind: 'unverified', why: `${queue} has no consumers` };
     if (ready === 0 && !this.emptiedAt.has(queue)) this.emptiedAt.set(queue, at);
     const sinceEmptyMs = at - (this.emptiedAt.get(queue) ?? Number.POSITIVE_INFINITY);
@@ -59,8 +59,10 @@ export class Watch {
       const quietMs = isAcked && sinceEmptyMs < 0 ? at - this.startedAt : sinceEmptyMs;
       if (quietMs >= GRACE_MS) return { kind: 'handled' };
     }
-    if (sinceEmptyMs < 0 && bestPerSecond && ready / bestPerSecond > this.mostSeconds) {
-      return { kind: 'unverified', why: `they wait about ${formatDuration(ready / bestPerSecond)} in ${queue}` };
+    // Only a backlog that was there before shows how fast the consumers can go.
+    const wait = before.bestPerSecond ? Math.min(before.ready, ready) / before.bestPerSecond : 0;
+    if (sinceEmptyMs < 0 && wait > this.mostSeconds) {
+      return { kind: 'unverified', why: `they wait about ${formatDuration(wait)} in ${queue}` };
     }
     if (sinceEmptyMs < STATISTICS_LAG_MS) return { kind: 'watching' };
     if (completed === null) return { kind: 'unverified', why: `the broker has no statistics for ${queue}` };

@@ -73,3 +73,7 @@ export function isIntact(properties: Buffer): boolean {
     properties.subarray(-AFTER_HEADERS.length).equals(AFTER_HEADERS)
   );
 }
+
+export function ccHeader(routingKey: string): Buffer {
+  return Buffer.concat([shortString('CC'), container('A', container('S', Buffer.from(routingKey)))]);
+}

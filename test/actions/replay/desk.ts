@@ -1,18 +1,12 @@
-import { commands as listed } from '../../../commands';
-import { dlqCommand } from '../../../commands/dlq';
-import { inspectCommand } from '../../../commands/inspect';
-import { parkCommand } from '../../../commands/park';
-import { replayCommand } from '../../../commands/replay';
-import type { Plan } from '../../../src/actions/guard/plan';
+import { type Plan, readPlan } from '../../../src/actions/guard/plan';
 import { endingReport } from '../../../src/actions/guard/plan-report';
 import { renderTerminal } from '../../../src/report/terminal';
 import type { Bot } from '../../../src/runtime/bot';
 import type { Login } from '../../support/broker-access';
 import { type Answered, askInSlack, configFor, testBot } from '../../support/context';
 import { temporaryStore } from '../../support/store';
-import { planIdOf, planWhen } from '../records';
-
-const commands = [...new Set([...listed, dlqCommand, inspectCommand, parkCommand, replayCommand])];
+import { waitFor } from '../../support/wait';
+import { planIdOf } from '../records';
 
 export interface DeskSettings {
   actions?: object;
@@ -40,12 +34,7 @@ export class Desk {
   }
 
   ask(text: string, who = 'U0ASKER'): Promise<Answered> {
-    return askInSlack(
-      this.bot,
-      who,
-      text.includes('vhost=') ? text : `${text} vhost=${this.vhost} timeout=60s`,
-      commands,
-    );
+    return askInSlack(this.bot, who, text.includes('vhost=') ? text : `${text} vhost=${this.vhost} timeout=60s`);
   }
 
   async plan(text: string): Promise<{ id: string; text: string }> {
@@ -63,8 +52,12 @@ export class Desk {
     return this.ask(`approve ${id}`, 'U0BOSS');
   }
 
-  async result(id: string): Promise<Result> {
-    const plan = await planWhen(this.bot.store, id, ({ state }) => state !== 'waiting' && state !== 'running');
+  async result(id: string, timeoutMs?: number): Promise<Result> {
+    const ended = async (): Promise<Plan | false | undefined> => {
+      const plan = (await readPlan(this.bot.store, id))?.value;
+      return plan?.state !== 'waiting' && plan?.state !== 'running' && plan;
+    };
+    const plan = await waitFor(ended, { what: `plan ${id} to end`, everyMs: 100, timeoutMs });
     return { state: plan.state, text: renderTerminal(endingReport(plan), '/rmq') };
   }
 

@@ -199,6 +199,22 @@ describe.each([
 });
 
 test.concurrent(
+  'once a destination drops its oldest, confirms from it remove nothing more',
+  staged({}, async (shop, desk) => {
+    await shop.fail(2000);
+    await shop.declare('plain');
+    const id = await desk.start('replay orders.dlq to=plain rate=100/s');
+    await waitFor(async () => (await shop.ready('plain')) > 5, { everyMs: 20 });
+    await shop.setPolicy('plain', { 'max-length': 2 });
+    await shop.holds('plain', 2);
+    const leftWhenCapped = await shop.ready('orders.dlq');
+
+    expect((await desk.result(id)).text).toMatch(/Stopped.*length limit of 2/);
+    expect(await shop.ready('orders.dlq')).toBeGreaterThanOrEqual(leftWhenCapped);
+  }),
+);
+
+test.concurrent(
   'large messages and an auto-delete queue move too',
   staged({}, async (shop, desk) => {
     await shop.channel.assertQueue('fragile.dlq', { autoDelete: true });

@@ -1,0 +1,36 @@
+/** The bot in a process of its own, to be timed and killed: it plans one command, and approves it when told to. */
+import { once } from 'node:events';
+import { planIdOf } from '../../test/actions/records';
+import { Desk } from '../../test/actions/replay/desk';
+
+export interface Order {
+  url: string;
+  amqpUrl: string;
+  vhost: string;
+  command: string;
+}
+
+export type News =
+  { kind: 'planned' | 'refused' } | { kind: 'ended'; text: string; peakBytes: number; idleBytes: number };
+
+async function main(): Promise<void> {
+  const tell = (news: News): unknown => process.send?.(news);
+  const [{ url, amqpUrl, vhost, command }] = (await once(process, 'message')) as [Order];
+  const desk = await Desk.open({ url, amqpUrl: () => amqpUrl }, vhost);
+  const idleBytes = process.memoryUsage.rss();
+  const answer = await desk.ask(command);
+  if (answer.json.error?.code === 'refused') tell({ kind: 'refused' });
+  else {
+    const id = planIdOf(answer);
+    tell({ kind: 'planned' });
+    await once(process, 'message');
+    await desk.approve(id);
+    const { text } = await desk.result(id, 300_000);
+    tell({ kind: 'ended', text, idleBytes, peakBytes: process.resourceUsage().maxRSS * 1024 });
+  }
+  await desk.close();
+  process.exit();
+}
+
+process.on('disconnect', () => process.exit());
+void main();

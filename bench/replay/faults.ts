@@ -1,0 +1,195 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { WINDOW } from '../../src/actions/mover/mover';
+import { Properties } from '../../src/rabbitmq/amqp/properties';
+import { AWKWARD_PROPERTIES, ccHeader } from '../../test/actions/replay/awkward';
+import { DEAD_LETTERED, QUORUM, type Shop } from '../../test/actions/replay/shop';
+import type { Broker } from '../../test/support/broker';
+import { seededRandom } from '../../test/support/random';
+import { waitFor } from '../../test/support/wait';
+import type { Job, Move } from './contenders';
+import type { Ledger } from './ledger';
+
+export interface Scene {
+  broker: Broker;
+  shop: Shop;
+  ledger: Ledger;
+  prepare(job?: Job): Promise<Move>;
+}
+
+export interface Fault {
+  name: string;
+  title: string;
+  dlq?: object;
+  /** The most duplicates that the bot's guarantee allows. */
+  mayDuplicate?: number;
+  play(scene: Scene): Promise<void>;
+}
+
+const KILLS = 20;
+const TO_EXCHANGE: Job = { target: { 'dest-exchange': 'shop' } };
+
+async function toTheEnd({ prepare }: Scene, job?: Job): Promise<void> {
+  const move = await prepare(job);
+  await move.start();
+  await move.finish();
+}
+
+async function underWay(shop: Shop, move: Move, arrivals: number): Promise<void> {
+  const before = await shop.ready('orders');
+  await move.start();
+  await waitFor(async () => (await shop.ready('orders')) >= before + arrivals, { everyMs: 5 });
+}
+
+/** A fault that strikes too late shows nothing, so that fails the benchmark. */
+async function requireUnfinished(shop: Shop): Promise<void> {
+  if ((await shop.ready('orders.dlq')) === 0) throw new Error('The move had ended before the fault struck.');
+}
+
+function inMidRun(messages: number, strike: (scene: Scene, move: Move) => Promise<unknown>, job?: Job): Fault['play'] {
+  return async (scene) => {
+    await scene.ledger.fail(messages);
+    const move = await scene.prepare(job);
+    await underWay(scene.shop, move, 1000);
+    await requireUnfinished(scene.shop);
+    await strike(scene, move);
+    await move.finish();
+  };
+}
+
+export const FAULTS: Fault[] = [
+  {
+    name: 'clean',
+    title: 'No fault',
+    play: async (scene) => {
+      await scene.ledger.fail(2000);
+      await toTheEnd(scene);
+    },
+  },
+  {
+    name: 'sibling',
+    title: 'A sibling queue has the same key (shovel to the exchange)',
+    play: async (scene) => {
+      await scene.ledger.fail(100);
+      await scene.shop.declare('audit', {}, 'order.#');
+      await toTheEnd(scene, TO_EXCHANGE);
+    },
+  },
+  {
+    name: 'unbound',
+    title: 'The binding is gone (shovel to the exchange)',
+    play: async (scene) => {
+      await scene.ledger.fail(100);
+      await scene.shop.channel.unbindQueue('orders', 'shop', 'order.*');
+      await toTheEnd(scene, TO_EXCHANGE);
+    },
+  },
+  {
+    name: 'mistyped',
+    title: 'The destination is mistyped',
+    play: async (scene) => {
+      await scene.ledger.fail(100);
+      await toTheEnd(scene, { options: 'to=ordres', target: { 'dest-queue': 'ordres' } });
+    },
+  },
+  {
+    name: 'capped',
+    title: 'The destination is capped at 10',
+    play: async (scene) => {
+      await scene.ledger.fail(100);
+      await scene.shop.channel.deleteQueue('orders');
+      await scene.shop.declare('orders', { 'x-max-length': 10 }, 'order.*');
+      await toTheEnd(scene);
+    },
+  },
+  {
+    name: 'cc',
+    title: 'Messages have a `CC` header',
+    play: async (scene) => {
+      const edit = { dropHeader: () => false, addHeaders: [ccHeader('copies')], dropUserId: false };
+      await scene.ledger.fail(100, { properties: new Properties(AWKWARD_PROPERTIES).edited(edit) });
+      await scene.shop.declare('copies');
+      await toTheEnd(scene);
+    },
+  },
+  {
+    name: 'filtered',
+    title: 'One origin of four, from a quorum queue',
+    dlq: QUORUM,
+    play: async (scene) => {
+      const others = ['billing', 'emails', 'stock'];
+      for (const queue of others) await scene.shop.declare(queue, DEAD_LETTERED, queue);
+      for (let wave = 0; wave < 10; wave++) {
+        await scene.ledger.fail(1000);
+        for (const queue of others) await scene.ledger.fail(1000, { queue, routingKey: queue, home: 'orders.dlq' });
+      }
+      await toTheEnd(scene, { options: 'origin=orders' });
+    },
+  },
+  {
+    name: 'deleted',
+    title: 'The destination is deleted in mid-run',
+    mayDuplicate: WINDOW,
+    play: inMidRun(20_000, async ({ shop, ledger }) => {
+      ledger.destroyed = (await shop.channel.deleteQueue('orders')).messageCount;
+    }),
+  },
+  {
+    name: 'full',
+    title: 'The destination starts to refuse in mid-run',
+    mayDuplicate: WINDOW,
+    play: inMidRun(20_000, ({ shop }) => shop.setPolicy('orders', { 'max-length': 1, overflow: 'reject-publish' })),
+  },
+  {
+    name: 'alarm',
+    title: 'A memory alarm in mid-run',
+    play: async ({ broker, shop, ledger, prepare }) => {
+      await ledger.fail(60_000);
+      const move = await prepare();
+      await underWay(shop, move, 1);
+      await broker.raiseAlarm('memory');
+      await requireUnfinished(shop).finally(() => broker.clearAlarm('memory'));
+      await move.finish();
+    },
+  },
+  {
+    name: 'connection',
+    title: 'Its connections are closed in mid-run',
+    dlq: QUORUM,
+    mayDuplicate: WINDOW,
+    play: inMidRun(20_000, (_, move) => move.cutConnections(), { overNetwork: true }),
+  },
+  {
+    name: 'broker',
+    title: 'The broker is killed in mid-run',
+    dlq: QUORUM,
+    mayDuplicate: WINDOW,
+    play: inMidRun(20_000, async ({ broker, shop }) => {
+      await broker.kill();
+      await broker.restart();
+      await waitFor(() =>
+        shop
+          .reconnect()
+          .then(() => shop.ready('orders.dlq'))
+          .then(() => true),
+      );
+    }),
+  },
+  {
+    name: 'kills',
+    title: `${KILLS} kills at random moments`,
+    dlq: QUORUM,
+    mayDuplicate: KILLS * WINDOW,
+    play: async (scene) => {
+      const random = seededRandom(KILLS);
+      await scene.ledger.fail(60_000);
+      for (let kill = 0; kill < KILLS; kill++) {
+        const move = await scene.prepare({ overNetwork: true });
+        await underWay(scene.shop, move, 1);
+        await sleep(random.between(0, 100));
+        await requireUnfinished(scene.shop);
+        await move.kill();
+      }
+      await toTheEnd(scene, { overNetwork: true });
+    },
+  },
+];

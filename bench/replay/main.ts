@@ -1,0 +1,70 @@
+/** `npm run bench:replay [-- name…]`: the bot's replay beside the broker's shovel, on a broker of its own. */
+import { cpus } from 'node:os';
+import { formatCount } from '../../src/common/format';
+import { QUORUM, Shop } from '../../test/actions/replay/shop';
+import { type Broker, startBroker } from '../../test/support/broker';
+import { bot, type Contender, shovel } from './contenders';
+import { FAULTS, type Fault } from './faults';
+import { type Count, Ledger } from './ledger';
+import { measureMemory, measureSpeed } from './speed';
+
+const MEASURES: Record<string, (broker: Broker) => Promise<string>> = {
+  speed: (broker) => measureSpeed(broker, 'classic', {}),
+  'speed-quorum': (broker) => measureSpeed(broker, 'quorum', QUORUM),
+  memory: measureMemory,
+};
+const COLUMNS = ['moved', 'lost', 'duplicated', 'misrouted', 'altered'] as const;
+
+async function play(broker: Broker, fault: Fault, contender: Contender): Promise<Count> {
+  const shop = await Shop.open(broker, { dlq: fault.dlq });
+  const ledger = new Ledger(shop);
+  await fault.play({ broker, shop, ledger, prepare: (job = {}) => contender(shop, job) });
+  const count = await ledger.count();
+  await shop.close();
+  return count;
+}
+
+function printRow(cells: string[]): void {
+  console.log(`| ${cells.join(' | ')} |`);
+}
+
+async function compare(broker: Broker, faults: Fault[]): Promise<void> {
+  console.log('\nEach cell is the bot / the shovel.\n');
+  printRow(['Fault', 'Messages', 'Moved', 'Lost', 'Duplicated', 'Misrouted', 'Altered']);
+  printRow(['---', '--:', ...COLUMNS.map(() => '--:')]);
+  for (const fault of faults) {
+    const [ours, theirs] = [await play(broker, fault, bot), await play(broker, fault, shovel)];
+    const cells = COLUMNS.map((column) => `${formatCount(ours[column])} / ${formatCount(theirs[column])}`);
+    printRow([fault.title, formatCount(ours.messages), ...cells]);
+    if (ours.lost + ours.misrouted + ours.altered > 0 || ours.duplicated > (fault.mayDuplicate ?? 0)) {
+      console.error(`The bot broke a guarantee under "${fault.name}".`);
+      process.exitCode = 1;
+    }
+  }
+}
+
+async function main(asked: string[]): Promise<void> {
+  const known = [...FAULTS.map(({ name }) => name), ...Object.keys(MEASURES)];
+  const unknown = asked.find((name) => !known.includes(name));
+  if (unknown !== undefined) throw new Error(`There is no scenario "${unknown}". There are: ${known.join(', ')}.`);
+  const names = asked.length > 0 ? asked : known;
+  const broker = await startBroker();
+  try {
+    console.log(`RabbitMQ ${broker.version}, Node ${process.version}, ${cpus().length} × ${cpus()[0]?.model}`);
+    const faults = FAULTS.filter(({ name }) => names.includes(name));
+    if (faults.length > 0) await compare(broker, faults);
+    for (const [name, measure] of Object.entries(MEASURES)) {
+      if (names.includes(name)) console.log(`\n${await measure(broker)}`);
+    }
+  } finally {
+    await broker.stop();
+  }
+}
+
+main(process.argv.slice(2)).then(
+  () => process.exit(),
+  (error: unknown) => {
+    console.error(error);
+    process.exit(1);
+  },
+);

@@ -1,0 +1,59 @@
+import { formatBytes, formatCount } from '../../src/common/format';
+import { Shop } from '../../test/actions/replay/shop';
+import type { Broker } from '../../test/support/broker';
+import { waitFor } from '../../test/support/wait';
+import { bot, type Contender, shovel } from './contenders';
+
+const MESSAGES = 100_000;
+const PAIRS = 3;
+
+/** From the approval, or the shovel's creation, until the last message is in `orders`. */
+async function perSecond(shop: Shop, contender: Contender, from: string): Promise<number> {
+  const move = await contender(shop, { from });
+  const startedAt = performance.now();
+  await move.start();
+  await waitFor(async () => (await shop.ready('orders')) >= MESSAGES, { everyMs: 25, timeoutMs: 200_000 });
+  const seconds = (performance.now() - startedAt) / 1000;
+  await move.finish();
+  await shop.channel.purgeQueue('orders');
+  return MESSAGES / seconds;
+}
+
+/** Both get the same dead letters, and take turns to go first. */
+export async function measureSpeed(broker: Broker, kind: string, dlq: object): Promise<string> {
+  const pairs: { ours: number; theirs: number }[] = [];
+  for (let pair = 0; pair < PAIRS; pair++) {
+    const shop = await Shop.open(broker, { dlq });
+    await shop.declare('shovel.dlq', dlq);
+    await shop.channel.bindQueue('shovel.dlq', 'dlx', '');
+    for (let part = 0; part < 10; part++) await shop.fail(MESSAGES / 10, { body: 1024 });
+    await shop.holds('shovel.dlq', MESSAGES);
+    const timed = { ours: 0, theirs: 0 };
+    for (const who of pair % 2 === 0 ? (['ours', 'theirs'] as const) : (['theirs', 'ours'] as const)) {
+      timed[who] = await (who === 'ours' ? perSecond(shop, bot, 'orders.dlq') : perSecond(shop, shovel, 'shovel.dlq'));
+    }
+    pairs.push(timed);
+    await shop.close();
+  }
+  const each = pairs
+    .sort((a, b) => a.ours / a.theirs - b.ours / b.theirs)
+    .map(
+      ({ ours, theirs }) => `${(ours / theirs).toFixed(2)} (${formatCount(ours)}/s against ${formatCount(theirs)}/s)`,
+    );
+  return `${formatCount(MESSAGES)} × 1 KiB from a ${kind} queue, as a share of the shovel's speed: ${each.join(', ')}`;
+}
+
+/** Small messages first, so that the large ones come as a surprise in the middle of a full round. */
+export async function measureMemory(broker: Broker): Promise<string> {
+  const [count, size] = [250, 4 * 2 ** 20];
+  const shop = await Shop.open(broker);
+  await shop.fail(600);
+  for (let part = 0; part < count / 10; part++) await shop.fail(10, { body: size });
+  const move = await bot(shop, {});
+  await move.start();
+  const news = await move.finish();
+  await shop.holds('orders', 600 + count);
+  await shop.close();
+  if (news?.kind !== 'ended') throw new Error('The replay of large messages did not end.');
+  return `${count} × ${formatBytes(size)}: the bot grew from ${formatBytes(news.idleBytes)} to at most ${formatBytes(news.peakBytes)}`;
+}
