@@ -1,0 +1,31 @@
+/** What passes between the demo's server and its page. */
+
+export interface Drawn {
+  /** A message's `ts`, or `home` for an App Home. */
+  id: string;
+  threadId?: string;
+  author: string;
+  onlyFor?: string;
+  html: string;
+  /** For each button in the HTML, in order. */
+  buttons: { url?: string; question?: string }[];
+  file?: { filename: string; content: string };
+}
+
+export interface Update {
+  people: { id: string; name: string }[];
+  levers: string[];
+  /** Every message there is, in order. */
+  ids: string[];
+  changed: Drawn[];
+  /** Forms that the bot has opened, and for whom. */
+  questions: { id: string; user: string; text: string }[];
+}
+
+export type Deed = { user: string } & (
+  | { kind: 'say'; text: string; threadId?: string }
+  | { kind: 'press'; id: string; button: number }
+  | { kind: 'answer'; text: string }
+  | { kind: 'home' }
+  | { kind: 'lever'; label: string }
+);
