@@ -1,14 +1,23 @@
-import type { App, BlockAction, BlockButtonAction } from '@slack/bolt';
+import type { App, BlockAction, BlockButtonAction, ExternalSelectAction } from '@slack/bolt';
 import { actionIdPattern, type InputRequest } from '../report/slack/buttons';
+import { OVERVIEW_BUTTON, QUEUE_PICKER } from '../report/slack/home';
 import type { Person } from '../runtime/bot';
 import type { Desk, Request } from './desk';
 import { failureOf } from './failures';
+import { HomeTab } from './home/home-tab';
 import { INPUT_MODAL, inputModal, submittedCommand } from './input-modal';
 import { within } from './patience';
 import { mentionedCommand, typedText } from './typed-text';
 
 /** Every listener acks, then hands its work to the desk. */
 export function listen(app: App, desk: Desk): void {
+  const home = new HomeTab(desk);
+  listenToCommands(app, desk);
+  listenToButtons(app, desk, home);
+  listenToHome(app, desk, home);
+}
+
+function listenToCommands(app: App, desk: Desk): void {
   // Any name, so that a workspace can rename /rmq.
   app.command(/.*/, async ({ ack, command }) => {
     await ack();
@@ -27,15 +36,20 @@ export function listen(app: App, desk: Desk): void {
       await desk.run(text, { via: 'mention', userId, teamId, channel, threadTs });
     });
   });
+}
+
+function listenToButtons(app: App, desk: Desk, home: HomeTab): void {
+  const run = (text: string, request: Request): void =>
+    desk.take(() => (request.via === 'home' ? home.showAnswer(text, request) : desk.run(text, request)));
 
   app.action<BlockButtonAction>(actionIdPattern('run'), async ({ ack, body, action }) => {
     await ack();
-    desk.take(() => desk.run(action.value ?? '', clickOf(body)));
+    run(action.value ?? '', clickOf(body));
   });
 
   app.action<BlockButtonAction>(actionIdPattern('ask'), async ({ ack, body, action }) => {
     await ack();
-    desk.take(() => askFirst(desk, JSON.parse(action.value ?? ''), body));
+    desk.take(() => askFirst(desk, home, JSON.parse(action.value ?? ''), body));
   });
 
   app.action<BlockButtonAction>(actionIdPattern('more'), async ({ ack, body, action }) => {
@@ -48,24 +62,42 @@ export function listen(app: App, desk: Desk): void {
   app.view(INPUT_MODAL, async ({ ack, body, view }) => {
     await ack();
     const { text, request } = submittedCommand(view);
-    desk.take(() => desk.run(text, { ...request, ...personOf(body) }));
+    run(text, { ...request, ...personOf(body) });
   });
 }
 
-async function askFirst(desk: Desk, input: InputRequest, body: BlockAction): Promise<void> {
+function listenToHome(app: App, desk: Desk, home: HomeTab): void {
+  app.event('app_home_opened', async ({ event, body }) => {
+    if (event.tab !== 'messages') desk.take(() => home.showOverview({ userId: event.user, teamId: body.team_id }));
+  });
+
+  app.action<BlockButtonAction>(OVERVIEW_BUTTON, async ({ ack, body }) => {
+    await ack();
+    desk.take(() => home.showOverview(personOf(body)));
+  });
+
+  app.options(QUEUE_PICKER, async ({ ack, body, options }) => {
+    await ack({ options: await home.picker.options(body.user.id, options.value) });
+  });
+
+  app.action<BlockAction<ExternalSelectAction>>(QUEUE_PICKER, async ({ ack, body, action }) => {
+    await ack();
+    desk.take(() => home.showPicked(action.selected_option?.value ?? '', personOf(body)));
+  });
+}
+
+async function askFirst(desk: Desk, home: HomeTab, input: InputRequest, body: BlockAction): Promise<void> {
   const request = clickOf(body);
   try {
     await desk.api.client.views.open({ trigger_id: body.trigger_id, view: inputModal(input, request) });
   } catch (error) {
     const instead = `/rmq ${input.command} ${input.option}="…"`;
-    await desk.tell(
-      request,
-      `Slack did not open the form (${failureOf(error).code}). Press again, or type: ${instead}`,
-    );
+    const warning = `Slack did not open the form (${failureOf(error).code}). Press again, or type: ${instead}`;
+    await (request.via === 'home' ? home.showWarning(warning, request) : desk.tell(request, warning));
   }
 }
 
-export function personOf(body: { user: { id: string; team_id?: string }; team: { id: string } | null }): Person {
+function personOf(body: { user: { id: string; team_id?: string }; team: { id: string } | null }): Person {
   return { userId: body.user.id, teamId: body.user.team_id ?? body.team?.id ?? '' };
 }
 
@@ -75,8 +107,8 @@ function clickOf(body: BlockAction): Request {
   const threadTs = message?.thread_ts ?? container.thread_ts;
   return {
     ...personOf(body),
-    via: 'button',
-    channel: body.channel?.id ?? container.channel_id,
+    via: body.view?.type === 'home' ? 'home' : 'button',
+    channel: body.channel?.id ?? container.channel_id ?? body.user.id,
     responseUrl: body.response_url,
     messageTs,
     // Once a message has replies, Slack gives it its own ts as its thread.

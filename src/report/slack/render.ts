@@ -19,8 +19,9 @@ export interface RenderOptions {
   basic?: boolean;
   /** A message that is cut gets a "Show all" button with this value. */
   fullTextId?: string;
-  /** Room that the caller keeps for blocks of its own. */
-  reserved?: KnownBlock[];
+  /** For a report that shares a view with others: its share of the blocks, and where its action ids begin. */
+  mostBlocks?: number;
+  firstButton?: number;
 }
 
 const MOST_BLOCKS = 50;
@@ -53,12 +54,11 @@ interface Selection {
 
 /** Any report gives blocks that Slack accepts, and that notify nobody but its `mention` spans. */
 export function renderSlack(report: Report, options: RenderOptions = {}): SlackMessage {
-  const reserved = options.reserved ?? [];
+  const mostBlocks = Math.min(options.mostBlocks ?? MOST_BLOCKS, MOST_BLOCKS);
   let message: Omit<SlackMessage, 'text'> = { blocks: [], isCut: true };
   for (const selection of selections(report, options.basic ? 0 : 2)) {
     message = compose(report, selection, options);
-    const blocks = [...reserved, ...message.blocks];
-    if (blocks.length <= MOST_BLOCKS && JSON.stringify(blocks).length <= MOST_JSON) break;
+    if (message.blocks.length <= mostBlocks && JSON.stringify(message.blocks).length <= MOST_JSON) break;
   }
   return { text: notification(report), ...message };
 }
@@ -88,7 +88,7 @@ function hasButton(block: Block): boolean {
 
 function compose(report: Report, selection: Selection, options: RenderOptions): Omit<SlackMessage, 'text'> {
   const { caps, charts } = selection;
-  const allowance: Allowance = { tables: options.basic ? 0 : 1, charts, nextButton: 0 };
+  const allowance: Allowance = { tables: options.basic ? 0 : 1, charts, nextButton: options.firstButton ?? 0 };
   const omitted: Omissions = {
     ...noOmissions(),
     sections: (report.blocks ?? []).length - selection.blocks.length,
