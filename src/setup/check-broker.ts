@@ -1,15 +1,17 @@
 import { z } from 'zod';
 import { formatList, plural } from '../common/format';
-import { globMatcher } from '../common/names';
 import type { ClusterSettings, Endpoint } from '../config/clusters';
 import type { Config } from '../config/schema';
+import type { SloRule } from '../config/slos';
+import { isForCluster } from '../incidents/sweep/terms';
+import type { QueueRef } from '../model/queue';
 import { type BrokerVersion, HOW_TO_SEE_A_VHOST, listVhosts, readVersion } from '../rabbitmq/broker-info';
 import { type Cluster, connectCluster } from '../rabbitmq/cluster';
 import { flag, maybeText } from '../rabbitmq/lenient';
 import { listQueueNames } from '../rabbitmq/queue-names';
 import { listExchanges } from '../rabbitmq/topology';
 import type { ListItem } from '../report/report';
-import { covers } from '../slo/rules';
+import { coverage, type RuleCoverage } from '../slo/coverage';
 import { checkAmqp } from './check-amqp';
 import { failed, failedWith, passed, warned } from './checkup';
 
@@ -87,17 +89,32 @@ async function checkReach(cluster: Cluster, config: Config): Promise<ListItem[]>
   const hidden = all.filter((vhost) => !seen.has(vhost));
   const queues = await listQueueNames(cluster);
   const sees = `It sees ${plural(queues.length, 'queue')} in ${plural(seen.size, 'vhost')}`;
-  const idle = config.slos.filter(
-    (rule) => globMatcher(rule.cluster ?? '*')(cluster.name) && !queues.some((queue) => covers(rule, queue)),
-  );
-  const unmatched = `No queue here matches the rule for ${formatList(idle.map(({ queue }) => queue))}.`;
   return [
     hidden.length > 0
       ? warned(`${sees}, and nothing in ${formatList(hidden)}.`, HOW_TO_SEE_A_VHOST)
       : passed(`${sees}.`),
-    ...(idle.length > 0
-      ? [warned(unmatched, "Check the rule's spelling and vhost, or limit it to another cluster.")]
-      : []),
+    ...checkRules(
+      config.slos.filter((rule) => isForCluster(rule, cluster.name)),
+      queues,
+    ),
     ...(await checkAmqp(cluster, [...seen], config.actions !== undefined)),
   ];
+}
+
+function checkRules(rules: SloRule[], queues: QueueRef[]): ListItem[] {
+  const idle = coverage(rules, queues).rules.filter((covered) => covered.queues === 0);
+  const unmatched = idle.filter(({ takenEarlier }) => takenEarlier === 0);
+  // A last rule for `*` is there for the queues that come later.
+  const hidden = idle.filter(({ rule, takenEarlier }) => takenEarlier > 0 && rule.queue !== '*');
+  const names = (list: RuleCoverage[]): string => formatList(list.map(({ rule }) => rule.queue));
+  const items: ListItem[] = [];
+  if (unmatched.length > 0) {
+    const fix = "Check the rule's spelling and vhost, or limit it to another cluster.";
+    items.push(warned(`No queue here matches the rule for ${names(unmatched)}.`, fix));
+  }
+  if (hidden.length > 0) {
+    const fix = 'The first match wins, so move it above the broader rule.';
+    items.push(warned(`Earlier rules take every queue of the rule for ${names(hidden)}.`, fix));
+  }
+  return items;
 }

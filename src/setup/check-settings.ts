@@ -1,7 +1,8 @@
 import { formatList, plural } from '../common/format';
-import { globMatcher, nearestNames } from '../common/names';
+import { nearestNames } from '../common/names';
 import { environmentSchema } from '../config/environment';
 import type { Config } from '../config/schema';
+import { channelProblem } from '../incidents/sweep/terms';
 import type { ListItem } from '../report/report';
 import { passed, warned } from './checkup';
 
@@ -26,15 +27,17 @@ export function checkConfig(config: Config, path: string | undefined): ListItem[
   return [loaded, ...checkAlerting(config), ...checkApprovers(config)];
 }
 
-function checkAlerting({ clusters, slos }: Config): ListItem[] {
+function checkAlerting(config: Config): ListItem[] {
+  const { slos } = config;
   if (slos.length === 0)
     return [warned('No queue has an SLO, so none is watched.', 'Run rmq-bot init for suggestions.')];
-  const mute = Object.keys(clusters).filter((name) => !clusters[name]?.channel);
-  const unheard = slos.filter(({ channel, cluster = '*' }) => !channel && mute.some(globMatcher(cluster)));
-  if (unheard.length > 0) {
-    const queues = formatList(unheard.map(({ queue }) => queue));
+  const problems = slos.flatMap((rule) => {
+    const problem = channelProblem(config, rule);
+    return problem ? [{ queue: rule.queue, problem }] : [];
+  });
+  if (problems[0]) {
     return [
-      warned(`Incidents have no channel to go to for ${queues}.`, 'Set channel on the cluster, or on each rule.'),
+      warned(`The rule for ${formatList(problems.map(({ queue }) => queue))} has no channel.`, problems[0].problem),
     ];
   }
   if (slos.every(({ shadow }) => shadow)) {

@@ -151,12 +151,13 @@ describe('doctor', () => {
   });
 
   test('warns of what would quietly do nothing', async () => {
-    const config = `slos:\n  - { queue: odrers, maxAge: 2m }\n${ACTIONS.replace('U0BEN', 'U0ANA')}`;
+    const config = `slos: [{ queue: odrers }, { queue: 'o*' }, { queue: orders }]\n${ACTIONS.replace('U0BEN', 'U0ANA')}`;
     const { text, exitCode } = await examine({ RABBITMQ_AMQP_URL: onlooker.amqpUrl(), REDIS_URI: 'set' }, config);
     expect(exitCode).toBe(0);
     for (const warning of [
       '! REDIS_URI is set, and REDIS_URL is not.',
-      '! Incidents have no channel to go to for odrers.',
+      '! The rule for odrers, o* and orders has no channel.',
+      '! Earlier rules take every queue of the rule for orders.',
       '! There are too few approvers for a plan from U0ANA.',
       '! No queue here matches the rule for odrers.',
       `which may not read every queue in ${vhost}.`,
