@@ -25,7 +25,8 @@ export function homeId(user: string): string {
 
 function drawBlocks(blocks: KnownBlock[]): Pick<Drawn, 'html' | 'buttons'> {
   const message = createElement(SlackMessage, {
-    blocks: blocks as Block[],
+    // The library reads no markup at all in verbatim text. Slack only stops guessing at bare names and links.
+    blocks: JSON.parse(JSON.stringify(blocks, (key, value) => (key === 'verbatim' ? undefined : value))) as Block[],
     name: '',
     logo: '',
     theme: 'light',
