@@ -1,6 +1,6 @@
-import { deadLetterSources, deadLetterTargets } from './dead-letters';
+import { deadLetterPath, deadLetterSources, deadLetterTargets } from './dead-letters';
 import { effectiveSettings } from './settings';
-import { queueNamed, type Topology, type TopologyQueue } from './topology';
+import { bindingsTo, queueNamed, type Topology, type TopologyQueue } from './topology';
 
 const WAITING = /^(?:delay(?:ed|s)?|retry|retries|wait(?:ing)?|backoff|defer(?:red)?|ttl|dq)$/;
 const DEAD = /^(?:dlq|dlx|dead|deadletters?|deadlettered|poison|parking|parkinglot|parked|graveyard|xq)$/;
@@ -42,11 +42,12 @@ function hasBeenConsumed({ consumers, counters }: TopologyQueue): boolean {
  */
 export function isDelayQueue(queue: TopologyQueue, topology?: Topology): boolean {
   const { deadLetterExchange, deadLetterKey, messageTtlMs } = effectiveSettings(queue, topology);
-  if (!deadLetterExchange || hasBeenConsumed(queue)) return false;
+  if (!deadLetterExchange || queue.consumers) return false;
   const targets = topology ? deadLetterTargets(topology, queue.name) : deadLetterKey ? [deadLetterKey.value] : [];
   if (targets.length > 0 && targets.every(isNamedForDeadLetters)) return false;
-  if (isNamedForWaiting(queue.name)) return true;
-  if (!messageTtlMs || !topology) return false;
+  // Someone who once looked into a retry queue has not made it a work queue.
+  if (isNamedForWaiting(queue.name)) return messageTtlMs !== undefined || !hasBeenConsumed(queue);
+  if (!messageTtlMs || !topology || hasBeenConsumed(queue)) return false;
   return targets.some((name) => name !== queue.name && takesDelayedWork(topology, name, queue.name));
 }
 
@@ -66,8 +67,10 @@ export function isDeadLetterQueue(queue: TopologyQueue, topology?: Topology): bo
   const sources = deadLetterSources(topology, queue.name).flatMap((name) => queueNamed(topology, name) ?? []);
   // Behind a queue that only lets messages expire stands a work queue, even when its consumers are gone.
   const mayReject = (source: TopologyQueue): boolean =>
-    hasBeenConsumed(source) || (!effectiveSettings(source, topology).messageTtlMs && !isDelayQueue(source, topology));
-  return sources.length > 0 && sources.every(mayReject);
+    !isNamedForWaiting(source.name) && (hasBeenConsumed(source) || !effectiveSettings(source, topology).messageTtlMs);
+  const deadLetterExchanges = new Set(sources.map(({ name }) => deadLetterPath(topology, name)?.exchange));
+  const hasOtherWork = bindingsTo(topology, 'queue', queue.name).some(({ source }) => !deadLetterExchanges.has(source));
+  return sources.length > 0 && sources.every(mayReject) && !hasOtherWork;
 }
 
 /** Named by the broker, by a framework or with an id: it belongs to one client and is meant to go when that does. */
