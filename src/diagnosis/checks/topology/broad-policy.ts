@@ -1,0 +1,49 @@
+import { formatList, plural } from '../../../common/format';
+import { code, phrase } from '../../../topology/phrase';
+import { catchAlls } from '../../../topology/policies';
+import { describeValue, SETTING_KEYS } from '../../../topology/settings';
+import { groupBy, type Policy } from '../../../topology/topology';
+import type { Fault, TopologyCheck } from './topology-check';
+
+const LIMITS = ['messageTtlMs', 'maxLength', 'maxLengthBytes', 'expiresMs'] as const;
+
+export const broadPolicy: TopologyCheck = {
+  id: 'topology/broad-policy',
+  when: 'A policy that matches every queue imposes a TTL, a length limit or an expiry.',
+  reads: "Each policy's pattern and keys.",
+  limits: 'A limit that only refuses publishes loses nothing, and is a note. Hosted brokers install one.',
+  needs: ['topology'],
+  find({ topology }) {
+    const underPolicy = groupBy(topology.queues, ({ policy }) => policy ?? '');
+    const underOperator = groupBy(topology.queues, ({ operatorPolicy }) => operatorPolicy ?? '');
+    return catchAlls(topology).flatMap((policy) => {
+      const queues = (policy.isOperator ? underOperator : underPolicy).get(policy.name) ?? [];
+      return (
+        faultOf(
+          policy,
+          queues.map(({ name }) => name),
+        ) ?? []
+      );
+    });
+  },
+};
+
+function faultOf({ name, pattern, definition, isOperator, applyTo }: Policy, queues: string[]): Fault | undefined {
+  const limits = LIMITS.flatMap((limit) => {
+    const value = definition[SETTING_KEYS[limit]];
+    return typeof value === 'number' ? [`${SETTING_KEYS[limit]} ${describeValue(limit, value)}`] : [];
+  });
+  if (limits.length === 0 || applyTo === 'streams') return undefined;
+  const onlyRefuses =
+    definition.overflow === 'reject-publish' && !('message-ttl' in definition || 'expires' in definition);
+  const discards = !onlyRefuses && !('dead-letter-exchange' in definition);
+  return {
+    severity: onlyRefuses ? 'note' : 'warning',
+    title: 'A catch-all policy imposes a limit',
+    subject: name,
+    queues,
+    summary: phrase`The ${isOperator ? 'operator ' : ''}policy ${code(name)} matches every queue (${code(pattern)}) and imposes ${formatList(limits)}${discards ? ', with no dead-letter exchange' : ''}.`,
+    fix: phrase`Narrow its pattern to the queues that can afford the limit, and leave out dead-letter queues.`,
+    evidence: () => (queues.length > 0 ? [`It governs ${plural(queues.length, 'queue')} now, and each new one.`] : []),
+  };
+}

@@ -1,0 +1,39 @@
+import { plural } from '../../../common/format';
+import { code, phrase } from '../../../topology/phrase';
+import { isDeadLetterQueue } from '../../../topology/roles';
+import { describeOrigin, effectiveSettings } from '../../../topology/settings';
+import { rejections } from '../../departures';
+import { recentPace } from '../../pace';
+import type { Fault, TopologyCheck } from './topology-check';
+
+export const deliveryLimitDrops: TopologyCheck = {
+  id: 'topology/delivery-limit-drops',
+  when: 'A quorum queue has a delivery limit (20 by default since 4.0) and no dead-letter exchange, so it discards a message that keeps coming back.',
+  reads: "The queue's type, delivery limit and dead-letter exchange.",
+  limits: 'Quiet for a parked dead-letter queue under the default limit, since nothing requeues there.',
+  needs: ['topology'],
+  find: ({ topology }) =>
+    topology.queues.flatMap((queue): Fault[] => {
+      const { deliveryLimit: limit, deadLetterExchange } = effectiveSettings(queue, topology);
+      if (!limit || deadLetterExchange || (limit.value < 0 && (topology.brokerMajor ?? 4) >= 4)) return [];
+      if (limit.source === 'broker default' && isDeadLetterQueue(queue, topology)) return [];
+      const when =
+        limit.value > 0 ? `that is returned more than ${plural(limit.value, 'time')}` : 'when it is first returned';
+      return [
+        {
+          severity: 'warning',
+          title: 'A delivery limit discards messages',
+          subject: queue.name,
+          queues: [queue.name],
+          summary: phrase`${code(queue.name)} discards a message ${when}: it has a delivery limit and no dead-letter exchange.`,
+          fix: phrase`Set ${code('dead-letter-exchange')} in the queue's policy, and bind a queue to that exchange.`,
+          evidence: () => [`The limit is set by ${describeOrigin(limit)}. Requeues and consumer crashes both count.`],
+        },
+      ];
+    }),
+  weigh(_, { queue }) {
+    const isDiscarding = recentPace(queue).redelivered > 0 && rejections(queue);
+    const loss = 'Messages are being lost: the queue discards them at its delivery limit.';
+    return isDiscarding ? { summary: `${loss} It has no dead-letter exchange.`, loss } : undefined;
+  },
+};

@@ -1,0 +1,50 @@
+import { deadLetterPath } from '../../../topology/dead-letters';
+import { whyNoRoute } from '../../../topology/explain';
+import { code, codeList, exchangeName, phrase } from '../../../topology/phrase';
+import { DEFAULT_EXCHANGE, exchangeNamed, type Topology } from '../../../topology/topology';
+import { weighBrokenPath } from './lost-dead-letters';
+import type { Fault, TopologyCheck } from './topology-check';
+
+export const dlxUnroutable: TopologyCheck = {
+  id: 'topology/dlx-unroutable',
+  when: 'The dead-letter exchange exists, but some or all dead letters match none of its bindings. A cause while messages are being dead-lettered.',
+  reads:
+    "The dead-letter key, or else the keys that the queue's bindings let in, routed through the dead-letter exchange.",
+  limits:
+    'Behind a fanout, a headers exchange or a wildcard the keys are not known, so it fires only when none can match.',
+  needs: ['topology'],
+  outranks: ['consumers/rejecting'],
+  followsDeadLetters: true,
+  find: ({ topology }) => topology.queues.flatMap(({ name }) => faultIn(topology, name) ?? []),
+  weigh: weighBrokenPath,
+};
+
+function faultIn(topology: Topology, queue: string): Fault | undefined {
+  const path = deadLetterPath(topology, queue);
+  if (!path || (path.exchange !== DEFAULT_EXCHANGE && !exchangeNamed(topology, path.exchange))) return undefined;
+  const lost = path.routes.filter(({ route }) => route.queues.length === 0 && !route.isCutShort);
+  const [first] = lost;
+  if (!first) return undefined;
+  const isAll = lost.length === path.routes.length;
+  const keys = lost.map((each) => each.keys.text);
+  const withKeys = keys.includes('#')
+    ? 'any key'
+    : phrase`the ${keys.length > 1 ? 'keys' : 'key'} ${codeList(keys, 3)}`;
+  const exchange = exchangeName(path.exchange);
+  const whose = path.fixedKey === undefined ? 'They keep the key that they came with' : 'The queue sets their key';
+  return {
+    severity: isAll ? 'error' : 'warning',
+    title: isAll ? 'Dead letters reach no queue' : 'Some dead letters reach no queue',
+    subject: queue,
+    queues: [queue],
+    summary: phrase`${isAll ? 'The' : 'Some'} dead letters of ${code(queue)} reach no queue: ${exchange} has no route for ${withKeys}.`,
+    fix:
+      path.exchange === DEFAULT_EXCHANGE
+        ? phrase`Declare the queue ${code(first.keys.text)}, or set the dead-letter key to the name of one that exists.`
+        : phrase`Bind a queue to ${exchange} with ${withKeys}, or set a dead-letter key that a binding matches.`,
+    evidence: () => [
+      `${whose}, and the broker drops them with no counter.`,
+      ...first.route.deadEnds.slice(0, 2).flatMap((end) => whyNoRoute(topology, end, first.keys.text).slice(0, 1)),
+    ],
+  };
+}

@@ -1,0 +1,38 @@
+import { formatDuration, formatPercent, formatRate } from '../../../common/format';
+import { sum } from '../../../model/series';
+import { code, phrase } from '../../../topology/phrase';
+import { TRAFFIC_WINDOW_SECONDS } from '../../../topology/topology';
+import type { Fault, TopologyCheck } from './topology-check';
+import { LION_SHARE, rateInto } from './traffic';
+
+/** A queue runs on one core. Well below this, no broker notices. */
+const BUSY_PER_SECOND = 1000;
+
+export const hotQueue: TopologyCheck = {
+  id: 'topology/hot-queue',
+  when: "One queue takes 1,000 messages a second or more, and at least 80% of its vhost's traffic.",
+  reads: "Each queue's publish counter over the last minute.",
+  limits: 'It does not know how much this hardware can take. In a vhost of over 500 queues only lint checks it.',
+  needs: ['topology'],
+  isLiveOnly: true,
+  find({ topology }) {
+    const total = sum(topology.queues.map(rateInto));
+    return topology.queues
+      .filter(
+        (queue) =>
+          topology.isWhole &&
+          queue.type !== 'stream' &&
+          rateInto(queue) >= Math.max(BUSY_PER_SECOND, LION_SHARE * total),
+      )
+      .map(
+        (queue): Fault => ({
+          severity: 'warning',
+          title: 'One queue carries the load',
+          subject: queue.name,
+          queues: [queue.name],
+          summary: phrase`${code(queue.name)} took ${formatRate(rateInto(queue))} over the last ${formatDuration(TRAFFIC_WINDOW_SECONDS)}, ${formatPercent(rateInto(queue) / total)} of its vhost's traffic. A queue runs on one core, so more nodes will not help.`,
+          fix: phrase`Split it across several queues, with a consistent-hash exchange where order matters.`,
+        }),
+      );
+  },
+};

@@ -1,0 +1,26 @@
+import { code, phrase } from '../../../topology/phrase';
+import type { Fault, TopologyCheck } from './topology-check';
+
+export const linkDown: TopologyCheck = {
+  id: 'topology/link-down',
+  when: 'A shovel or a federation link is not running.',
+  reads: 'The state of each link, from the shovel and federation management plugins.',
+  limits:
+    'Without those plugins it sees no links. A link that is down may not name its ends, and then concerns every queue of its vhost.',
+  needs: ['links'],
+  isLiveOnly: true,
+  find: ({ links }) =>
+    links
+      .filter(({ isRunning }) => !isRunning)
+      .map(
+        ({ kind, name, state, queues, exchanges, error }): Fault => ({
+          severity: 'warning',
+          title: 'A shovel or federation link is not running',
+          subject: name,
+          ...(queues.length + exchanges.length > 0 && { queues, exchange: exchanges.at(-1) }),
+          summary: phrase`The ${kind === 'shovel' ? 'shovel' : 'federation link'} ${code(name)} is not running (${state}), so messages wait at its source.`,
+          fix: phrase`Check that the other broker can be reached and that the link's credentials still work. It then reconnects by itself.`,
+          evidence: () => (error ? [`Its last error: ${error}`] : []),
+        }),
+      ),
+};

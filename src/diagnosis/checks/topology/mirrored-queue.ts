@@ -1,0 +1,33 @@
+import { code, codeList, phrase } from '../../../topology/phrase';
+import { MIRRORING_KEYS } from '../../../topology/policies';
+import { groupBy } from '../../../topology/topology';
+import type { Fault, TopologyCheck } from './topology-check';
+
+export const mirroredQueue: TopologyCheck = {
+  id: 'topology/mirrored-queue',
+  when: 'A policy asks for classic queue mirroring, which RabbitMQ 4.0 removed.',
+  reads: 'The `ha-` keys of each policy.',
+  limits: 'It does not check that mirrors are in sync.',
+  needs: ['topology'],
+  find({ topology }) {
+    const governed = groupBy(topology.queues, ({ policy }) => policy ?? '');
+    const effect =
+      (topology.brokerMajor ?? 4) >= 4
+        ? 'RabbitMQ 4 mirrors nothing, and refuses to import such a policy'
+        : 'mirrors can lose confirmed messages in a partition, and RabbitMQ 4 refuses to import such a policy';
+    return topology.policies.flatMap(({ name, definition }): Fault[] => {
+      const keys = MIRRORING_KEYS.filter((key) => key in definition);
+      if (keys.length === 0) return [];
+      return [
+        {
+          severity: 'warning',
+          title: 'A policy asks for classic mirroring',
+          subject: name,
+          queues: (governed.get(name) ?? []).map((queue) => queue.name),
+          summary: phrase`The policy ${code(name)} asks for classic mirroring (${codeList(keys)}): ${effect}.`,
+          fix: phrase`Move the queues that need replicas to quorum queues, then remove the ${code('ha-')} keys.`,
+        },
+      ];
+    });
+  },
+};

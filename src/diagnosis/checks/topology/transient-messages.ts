@@ -1,0 +1,33 @@
+import { formatCount } from '../../../common/format';
+import { code, phrase } from '../../../topology/phrase';
+import { isTemporary } from '../../../topology/roles';
+import type { Fault, TopologyCheck } from './topology-check';
+
+/** The two counts are not taken at the same instant, so a small gap between them means nothing. */
+const LEAST_MESSAGES = 10;
+const LEAST_SHARE = 0.5;
+
+export const transientMessages: TopologyCheck = {
+  id: 'topology/transient-messages',
+  when: 'Most of the messages in a durable classic queue are not persistent, so a restart would lose them.',
+  reads: "The queue's depth and its count of persistent messages.",
+  limits: 'It can see only messages that are waiting. Quorum queues and streams keep every message on disk.',
+  needs: ['topology'],
+  isLiveOnly: true,
+  find: ({ topology }) =>
+    topology.queues.flatMap(({ name, type, durable, depth, usage }): Fault[] => {
+      if (type !== 'classic' || !durable || !depth || usage?.persistent == null) return [];
+      const transient = depth - usage.persistent;
+      if (transient < LEAST_MESSAGES || transient < LEAST_SHARE * depth || isTemporary({ name })) return [];
+      return [
+        {
+          severity: 'warning',
+          title: 'A durable queue holds messages that are not persistent',
+          subject: name,
+          queues: [name],
+          summary: phrase`${formatCount(transient)} of the ${formatCount(depth)} messages in ${code(name)} are not persistent: restarting its node would lose them.`,
+          fix: phrase`Do not restart the node while they wait. Publish with ${code('delivery_mode=2')}, or use a quorum queue.`,
+        },
+      ];
+    }),
+};

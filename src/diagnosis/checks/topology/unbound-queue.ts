@@ -1,0 +1,46 @@
+import { deadLetterSources } from '../../../topology/dead-letters';
+import { code, phrase } from '../../../topology/phrase';
+import { isDelayQueue, isNamedForDeadLetters, isTemporary, stemOf } from '../../../topology/roles';
+import { bindingsFrom, bindingsTo, isBuiltIn, type Topology, type TopologyQueue } from '../../../topology/topology';
+import { recentPace } from '../../pace';
+import type { Fault, TopologyCheck } from './topology-check';
+
+export const unboundQueue: TopologyCheck = {
+  id: 'topology/unbound-queue',
+  when: 'A queue has no binding and no publishes, in a vhost that routes through its own exchanges. A warning where an exchange of a like name has no bindings either.',
+  reads: "The queue's bindings and publish counter, and the dead-letter paths that end in it.",
+  limits: 'Publishing by name needs no binding, so on its own this is only a note.',
+  needs: ['topology'],
+  find({ topology }) {
+    const own = topology.exchanges.filter(({ name }) => !isBuiltIn(name));
+    if (own.length === 0) return [];
+    const idle = topology.isWhole ? own.filter(({ name }) => bindingsFrom(topology, name).length === 0) : [];
+    const idleByStem = new Map(idle.map(({ name }) => [stemOf(name), name]));
+    return topology.queues
+      .filter((queue) => isCutOff(topology, queue))
+      .flatMap(({ name }): Fault[] => {
+        const exchange = idleByStem.get(stemOf(name));
+        // Applications park messages by name.
+        if (exchange === undefined && isNamedForDeadLetters(name)) return [];
+        const hint = exchange === undefined ? [] : phrase` The exchange ${code(exchange)} has none either.`;
+        return [
+          {
+            severity: exchange === undefined ? 'note' : 'warning',
+            title: 'A queue has no binding',
+            subject: name,
+            queues: [name],
+            summary: phrase`${code(name)} has no binding, so it gets only what is sent to it by name.${hint}`,
+            fix: phrase`If its publishers use an exchange, bind the queue to it. If nobody uses the queue, delete it.`,
+          },
+        ];
+      });
+  },
+  weigh: (_, { queue, unseen }) =>
+    !unseen.counters && recentPace(queue).arrived === 0 && queue.depth === 0 ? {} : undefined,
+};
+
+function isCutOff(topology: Topology, queue: TopologyQueue): boolean {
+  if (bindingsTo(topology, 'queue', queue.name).length > 0 || queue.usage?.publishedPerSecond) return false;
+  if (isTemporary(queue) || isDelayQueue(queue, topology)) return false;
+  return deadLetterSources(topology, queue.name).length === 0;
+}

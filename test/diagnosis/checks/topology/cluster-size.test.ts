@@ -1,0 +1,15 @@
+import { asCheck } from '../../../../src/diagnosis/checks/topology/as-check';
+import { clusterSize } from '../../../../src/diagnosis/checks/topology/cluster-size';
+import { testCheck } from '../../check-cases';
+import { nodes, seen } from './scenes';
+
+testCheck(asCheck(clusterSize), {
+  fires: {
+    'two nodes': [seen({}, nodes('ab')), 'risk', /losing either/],
+    'four nodes': [seen({}, nodes('abcd')), 'risk', /no more failures than 3/],
+  },
+  quiet: {
+    'one node': seen({}),
+    'three nodes': seen({}, nodes('abc')),
+  },
+});

@@ -1,0 +1,24 @@
+import { asCheck } from '../../../../src/diagnosis/checks/topology/as-check';
+import { unboundQueue } from '../../../../src/diagnosis/checks/topology/unbound-queue';
+import { deadLetters, RETRY_LOOP } from '../../../topology/build';
+import { testCheck } from '../../check-cases';
+import { IDLE } from '../../observations';
+import { seen } from './scenes';
+
+const QUIET = { phases: [IDLE] };
+
+testCheck(asCheck(unboundQueue), {
+  fires: {
+    'an unbound exchange of the same name': [seen({ exchanges: { orders: 'topic' } }), 'risk', /has none either/],
+    'a queue that gets nothing': [seen({ exchanges: { events: 'topic' } }, QUIET), 'risk', /orders has no binding/],
+  },
+  quiet: {
+    'a queue that gets work by name': seen({ exchanges: { events: 'topic' } }),
+    'a vhost with no exchanges of its own': seen({}, QUIET),
+    'a bound queue': seen(RETRY_LOOP, QUIET),
+    'a queue that dead letters reach by name': seen(
+      { exchanges: { events: 'topic' }, queues: { wait: deadLetters('', 'orders') } },
+      QUIET,
+    ),
+  },
+});
