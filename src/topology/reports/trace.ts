@@ -1,0 +1,96 @@
+import type { Block, Report, Span } from '../../report/report';
+import { deadLetterChain, deadLetterPath, deadLetterTargets } from '../dead-letters';
+import { feedingExchanges } from '../feeders';
+import { code, codeList, exchangeName, phrase } from '../phrase';
+import { describeOrigin, describeValue, effectiveSettings, listSettings } from '../settings';
+import { bindingsTo, exchangeNamed, type Topology, type TopologyQueue } from '../topology';
+import { drawTree, type TraceNode, traceExits, traceFeeders } from '../trace';
+
+export function traceReport(topology: Topology, queue: TopologyQueue): Report {
+  const feeders = traceFeeders(topology, queue.name);
+  const exits = traceExits(topology, queue);
+  const settings = listSettings(effectiveSettings(queue, topology));
+  const facts = settings.map(({ name, key, setting }) => {
+    const { overrides: loser } = setting;
+    const beats = loser ? `; ${describeValue(name, loser.value)} from ${describeOrigin(loser)} is not in force` : '';
+    return { label: key, value: `${describeValue(name, setting.value)}, from ${describeOrigin(setting)}${beats}` };
+  });
+  const { sentence, isBroken } = fateOfDeadLetters(topology, queue);
+  const partial = topology.isWhole
+    ? ''
+    : ' The vhost is large, so not every queue that dead-letters into this one is shown.';
+  return {
+    tone: isBroken ? 'warning' : 'info',
+    headline: phrase`${sentence} ${describeFeeders(topology, queue.name)}`,
+    blocks: [
+      ...section('What feeds it', queue.name, feeders),
+      ...section('Where messages go when they fail', queue.name, exits),
+      { kind: 'heading', text: 'Settings in force' },
+      { kind: 'facts', facts: [{ label: 'type', value: describeKind(queue) }, ...facts] },
+      {
+        kind: 'note',
+        text: `In the vhost ${topology.vhost}. A message's own expiration cannot be seen from here.${partial}`,
+      },
+    ],
+    data: {
+      queue: queue.name,
+      vhost: topology.vhost,
+      type: queue.type,
+      policy: queue.policy,
+      operatorPolicy: queue.operatorPolicy,
+      settings: Object.fromEntries(settings.map(({ key, setting }) => [key, setting])),
+      exchanges: feedingExchanges(topology, queue.name),
+      deadLetterTargets: deadLetterPath(topology, queue.name)?.targets ?? [],
+      feeders,
+      exits,
+    },
+  };
+}
+
+function section(title: string, root: string, nodes: TraceNode[]): Block[] {
+  return [
+    { kind: 'heading', text: title },
+    { kind: 'preformatted', text: [root, ...drawTree(nodes)].join('\n') },
+  ];
+}
+
+function describeKind({ type, durable, exclusive, autoDelete }: TopologyQueue): string {
+  return [type, durable ? 'durable' : 'not durable', exclusive && 'exclusive', autoDelete && 'auto-delete']
+    .filter(Boolean)
+    .join(', ');
+}
+
+function describeFeeders(topology: Topology, name: string): Span[] {
+  const sources = [...new Set(bindingsTo(topology, 'queue', name).map(({ source }) => source))];
+  return sources.length > 0 ? phrase`It is fed by ${codeList(sources, 3)}.` : phrase`It has no bindings.`;
+}
+
+function fateOfDeadLetters(topology: Topology, { name, type }: TopologyQueue): { sentence: Span[]; isBroken: boolean } {
+  const path = deadLetterPath(topology, name);
+  if (!path) {
+    const fate =
+      type === 'stream'
+        ? 'is a stream, and keeps messages until its retention removes them'
+        : 'has no dead-letter exchange, so what is rejected, expires or overflows is discarded';
+    return { sentence: phrase`${code(name)} ${fate}.`, isBroken: false };
+  }
+  const letters = phrase`The dead letters of ${code(name)}`;
+  if (path.targets.length === 0) {
+    const why = exchangeNamed(topology, path.exchange) ? 'routes them to no queue' : 'does not exist';
+    return { sentence: phrase`${letters} reach a dead end: ${exchangeName(path.exchange)} ${why}.`, isBroken: true };
+  }
+  const breaksAt = deadLetterChain(topology, name).find((each) =>
+    deadLetterPath(topology, each)?.routes.some(({ route }) => route.queues.length === 0 && !route.isCutShort),
+  );
+  const returns = path.targets.some((target) => target !== name && deadLetterTargets(topology, target).includes(name));
+  const broken =
+    breaksAt === undefined
+      ? []
+      : breaksAt === name
+        ? ', but some reach a dead end'
+        : phrase`, then reach a dead end after ${code(breaksAt)}`;
+  return {
+    sentence: phrase`${letters} go to ${codeList(path.targets, 3)}${returns ? ' and come back' : ''}${broken}.`,
+    isBroken: breaksAt !== undefined,
+  };
+}
