@@ -1,0 +1,59 @@
+import { z } from 'zod';
+import { DAY_MS, durationSchema } from '../src/common/duration';
+import { hasCode } from '../src/common/errors';
+import { defineCommand, type SlackContext } from '../src/dispatch/command';
+import { type FoundQueue, findQueue, queueButton } from '../src/dispatch/find-queue';
+import { isInScope } from '../src/dispatch/scope';
+import { KEEP_CHANGES_DAYS } from '../src/snapshots/change-log';
+import { changesReport } from '../src/snapshots/changes-report';
+import type { Change } from '../src/snapshots/diff';
+import { findChanges, onlyAround } from '../src/snapshots/find-changes';
+import { code, phrase } from '../src/topology/phrase';
+
+export const changesCommand = defineCommand({
+  name: 'changes',
+  group: 'state',
+  summary: 'Lists what changed: bindings, policies, arguments, queue type, consumer count and prefetch.',
+  examples: ['changes orders', 'changes since=1d vhost=shop'],
+  args: z.object({
+    queue: z.string().optional().describe('Only what bears on this queue, its feeders and its dead-letter path.'),
+    since: durationSchema
+      .refine(
+        (seconds) => seconds > 0 && seconds * 1000 <= KEEP_CHANGES_DAYS * DAY_MS,
+        `can be up to ${KEEP_CHANGES_DAYS}d`,
+      )
+      .prefault('1h')
+      .describe('How far back to look.'),
+  }),
+  positionals: ['queue'],
+  async run({ queue, since }, context) {
+    const now = context.now();
+    const from = now - since * 1000;
+    const found = await findChanges(context.bot, context.clusters, from);
+    const changes = found.changes.filter((change) => isInScope(context, change));
+    if (queue === undefined) {
+      const clusters = context.clusters.map(({ name }) => name).join(', ');
+      const where = context.vhost === undefined ? [`on ${clusters}`] : phrase`in the vhost ${code(context.vhost)}`;
+      return changesReport({ ...found, changes }, { where, from, now });
+    }
+    const { cluster, ref } = await findEvenIfGone(context, queue, changes);
+    const coverage = found.coverage.filter((each) => each.cluster === ref.cluster);
+    const around = { ...found, coverage, changes: await onlyAround(cluster, ref, changes) };
+    const report = changesReport(around, { where: phrase`around ${code(ref.name)}`, from, now });
+    return { ...report, buttons: [queueButton('Trace', 'trace', ref), queueButton('Diagnose', 'diagnose', ref)] };
+  },
+});
+
+/** The log still knows a queue that has been deleted, or whose broker is down. */
+async function findEvenIfGone(context: SlackContext, name: string, changes: Change[]): Promise<FoundQueue> {
+  try {
+    return await findQueue(context, name);
+  } catch (error) {
+    const known = changes.find(
+      (change) => change.name === name && ['queue', 'consumers', 'binding'].includes(change.kind),
+    );
+    const cluster = context.clusters.find((each) => each.name === known?.cluster);
+    if (!known || !cluster || !hasCode(error, 'not-found', 'broker-unreachable', 'broker-timeout')) throw error;
+    return { cluster, ref: { cluster: cluster.name, vhost: known.vhost, name } };
+  }
+}
