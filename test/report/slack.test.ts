@@ -177,3 +177,19 @@ test.each([
 ])('a chart with %s', (_, values, basic, expected) => {
   expect(shown({ blocks: [chart(values)] }, basic).plain).toContain(expected);
 });
+
+test('each step of a list has its own line', () => {
+  const items = [
+    { tone: 'ok' as const, text: 'Alarms' },
+    { tone: 'problem' as const, text: 'Queue', details: ['No consumers.'] },
+    { tone: 'ok' as const, text: 'Node' },
+  ];
+  expect(shown({ blocks: [{ kind: 'list', items }] }).plain).toBe(
+    'Answer.\n✅ Alarms\n🚨 Queue\n• No consumers.\n✅ Node',
+  );
+});
+
+test('buttons come before charts, so that a phone shows them without scrolling', () => {
+  const { blocks } = shown({ blocks: [chart([0, 30])], buttons: [{ label: 'Diagnose', verb: 'diagnose', args: 'q' }] });
+  expect(blocks.map(({ type }) => type)).toEqual(['rich_text', 'actions', 'data_visualization']);
+});

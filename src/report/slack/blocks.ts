@@ -80,8 +80,14 @@ function list(items: ListItem[]): KnownBlock[] {
     if (last?.type === 'rich_text_list' && last.indent === indent) last.elements.push(richSection(text));
     else elements.push({ type: 'rich_text_list', style: 'bullet', indent, elements: [richSection(text)] });
   };
+  // Sections that follow each other run together on one line.
+  const line = (spans: Span[]): void => {
+    const last = elements.at(-1);
+    if (last?.type === 'rich_text_section') last.elements.push(...richSection(['\n', ...spans]).elements);
+    else elements.push(richSection(spans));
+  };
   for (const { text, tone, details = [] } of items) {
-    if (tone) elements.push(richSection([`${TONE_SYMBOLS[tone]} `, ...spansOf(text)]));
+    if (tone) line([`${TONE_SYMBOLS[tone]} `, ...spansOf(text)]);
     else bullet(text, 0);
     for (const detail of details) bullet(detail, tone ? 0 : 1);
   }

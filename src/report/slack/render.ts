@@ -105,9 +105,11 @@ function compose(report: Report, selection: Selection, options: RenderOptions): 
   return {
     blocks: [
       richText(headline),
-      ...body,
+      ...body.filter(({ type }) => type !== 'data_visualization'),
       ...(leftOut ? note(leftOut) : []),
       ...buttonRows(buttons),
+      // Each is half a phone's screen, which would put the next step out of sight.
+      ...body.filter(({ type }) => type === 'data_visualization'),
       ...(report.asOf === undefined ? [] : note(['As of ', { time: report.asOf }])),
     ],
     isCut: leftOut !== undefined,

@@ -64,7 +64,15 @@ function wordsOf(node: Node): string {
   if (mentioned) return `@${mentioned}`;
   const parts = childrenOf(node).map(wordsOf).filter(Boolean);
   if (node.type === 'rich_text_list') return parts.map((part) => `• ${part}`).join('\n');
+  if (node.type === 'rich_text') return linesOf(childrenOf(node));
   return node.fallback ?? parts.join(node.type === 'rich_text_section' ? '' : '\n');
+}
+
+/** Two sections in a row share a line; a list or a code block has its own. */
+function linesOf(parts: Node[]): string {
+  const isSection = (index: number): boolean => parts[index]?.type === 'rich_text_section';
+  const startsLine = (index: number): boolean => index > 0 && !(isSection(index) && isSection(index - 1));
+  return parts.map((part, index) => (startsLine(index) ? '\n' : '') + wordsOf(part)).join('');
 }
 
 function unescaped(markup: string): string {
