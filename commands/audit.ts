@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { auditReport, searchAudit } from '../src/actions/guard/audit-report';
 import { globMatcher } from '../src/common/names';
 import { defineCommand } from '../src/dispatch/command';
-import { isInScope } from '../src/dispatch/scope';
+import { channelSettings, isInScope } from '../src/dispatch/scope';
 import { writeArgs } from '../src/dispatch/words';
 import type { AuditEntry } from '../src/store/audit';
 
@@ -33,8 +33,12 @@ export const auditCommand = defineCommand({
     const { queue, action, user, plan } = args;
     const isQueue = globMatcher(queue ?? '*');
     const userId = user?.match(/\b[UW][A-Z0-9_]+\b/)?.[0] ?? user;
+    const { onlyClusters, onlyVhosts } = channelSettings(context.config, context.caller.channelId);
+    // A record with no cluster may be about any, so a limited channel does not see it.
+    const isVisible = ({ cluster, vhost }: AuditEntry): boolean =>
+      cluster === undefined ? !onlyClusters && !onlyVhosts : isInScope(context, { cluster, vhost });
     const wanted = (entry: AuditEntry): boolean =>
-      (entry.cluster === undefined || isInScope(context, { cluster: entry.cluster, vhost: entry.vhost })) &&
+      isVisible(entry) &&
       (queue === undefined || (entry.queue !== undefined && isQueue(entry.queue))) &&
       (action === undefined || entry.action.startsWith(action)) &&
       (userId === undefined || entry.userId === userId) &&

@@ -1,4 +1,4 @@
-import { planArguments, steerPlan } from '../src/actions/guard/clicks';
+import { steeringArguments, steerPlan } from '../src/actions/guard/clicks';
 import { defineCommand } from '../src/dispatch/command';
 
 export const pauseCommand = defineCommand({
@@ -6,8 +6,8 @@ export const pauseCommand = defineCommand({
   group: 'guarded',
   hidden: true,
   summary: 'Pauses a running action.',
-  examples: ['pause 3f9a1c07be52'],
-  args: planArguments,
+  examples: ['pause', 'pause orders.dlq'],
+  args: steeringArguments,
   positionals: ['plan'],
   run: ({ plan }, context) => steerPlan('pause', plan, context),
 });

@@ -1,4 +1,4 @@
-import { planArguments, steerPlan } from '../src/actions/guard/clicks';
+import { steeringArguments, steerPlan } from '../src/actions/guard/clicks';
 import { defineCommand } from '../src/dispatch/command';
 
 export const resumeCommand = defineCommand({
@@ -6,8 +6,8 @@ export const resumeCommand = defineCommand({
   group: 'guarded',
   hidden: true,
   summary: 'Resumes a paused action.',
-  examples: ['resume 3f9a1c07be52'],
-  args: planArguments,
+  examples: ['resume', 'resume orders.dlq'],
+  args: steeringArguments,
   positionals: ['plan'],
   run: ({ plan }, context) => steerPlan('resume', plan, context),
 });

@@ -87,3 +87,6 @@ export interface Outcome {
 export const guardedOptions = {
   'dry-run': flagSchema.describe('Show the plan, and ask nobody to approve it.'),
 };
+
+/** For a run that was stopped before it did anything. */
+export const UNTOUCHED: Outcome = { state: 'stopped', report: { tone: 'warning', headline: 'Nothing was changed.' } };

@@ -28,16 +28,19 @@ export function allowedTerms(config: Config, subject: Subject): Terms {
   );
 }
 
-/** Refuses, with an audit record, unless the caller may ask for this action here or, with no place, anywhere. */
+/**
+ * Refuses, with an audit record, unless the caller may ask for this action here.
+ * Before the place is known, give the queue's name as it was typed, or nothing: then it is whether they may anywhere.
+ */
 export async function requireRequester(
   context: SlackContext,
   action: ActionName,
-  place?: Place,
+  place?: Place | string,
   touches?: string[],
 ): Promise<void> {
   const { bot, caller, config } = context;
-  const target = place && targetOf(place);
-  await auditingRefusal(context, action, target, async () => {
+  const target = typeof place === 'object' ? targetOf(place) : undefined;
+  await auditingRefusal(context, action, typeof place === 'string' ? { queue: place } : target, async () => {
     const lists = target
       ? allowedTerms(config, { action, target, touches }).requesters
       : [everyone(settingsFor(config, action), 'requesters')];
@@ -50,7 +53,7 @@ export async function requireRequester(
 export async function auditingRefusal<T>(
   { bot, caller }: SlackContext,
   action: string,
-  target: (Target & { planId?: string }) | undefined,
+  target: (Partial<Target> & { planId?: string }) | undefined,
   work: () => Promise<T>,
 ): Promise<T> {
   try {

@@ -1,13 +1,13 @@
 import { z } from 'zod';
 import { BotError, hasCode } from '../../common/errors';
 import type { SlackContext } from '../../dispatch/command';
-import { channelMaySee } from '../../dispatch/scope';
+import { channelMaySee, isInScope } from '../../dispatch/scope';
 import type { Report } from '../../report/report';
 import type { Bot } from '../../runtime/bot';
 import type { Action } from './action';
 import { allowedTerms, auditingRefusal, standingOf } from './authorise';
 import { Holding, locksOn, runLock } from './locks';
-import type { Plan } from './plan';
+import { listOpenPlans, type Plan, readPlan } from './plan';
 import { advancePlan, auditPlan, requirePlan } from './record';
 import { clickReply } from './replies';
 import { Runner } from './runner';
@@ -16,11 +16,14 @@ import type { Standing, Steering, Step } from './transitions';
 
 const MOST_REASON_CHARACTERS = 300;
 /** An approver waits this long for the guards. A broker that is slower is in no state to be changed. */
-const CHECK_WITHIN_MS = 6000;
+const CHECK_WITHIN_MS = 15_000;
 
-export const planArguments = z.object({ plan: z.string().describe("The plan's id.") });
+export const steeringArguments = z.object({
+  plan: z.string().optional().describe("A plan's id or its queue. Not needed while only one action runs."),
+});
 
-export const decisionArguments = planArguments.extend({
+export const decisionArguments = z.object({
+  plan: z.string().describe("The plan's id."),
   reason: z
     .string()
     .max(MOST_REASON_CHARACTERS, `can hold at most ${MOST_REASON_CHARACTERS} characters`)
@@ -45,8 +48,24 @@ export function denyPlan({ plan: id, reason: why }: Decision, context: SlackCont
   return answerClick('deny', id, context, (_plan, by) => advancePlan(context.bot, id, { kind: 'deny', by, why }));
 }
 
-export function steerPlan(kind: Steering, id: string, context: SlackContext): Promise<Report> {
+export async function steerPlan(kind: Steering, named: string | undefined, context: SlackContext): Promise<Report> {
+  const isId = named !== undefined && (await readPlan(context.bot.store, named));
+  const id = isId ? named : await onlyRun(named, context);
   return answerClick(kind, id, context, (_plan, by) => advancePlan(context.bot, id, { kind, by }));
+}
+
+async function onlyRun(queue: string | undefined, context: SlackContext): Promise<string> {
+  const runs = (await listOpenPlans(context.bot.store, 'running')).filter(
+    ({ target, touches }) => isInScope(context, target) && [undefined, target.queue, ...touches].includes(queue),
+  );
+  const [first, second] = runs;
+  if (!first) throw new BotError('not-found', `No action is running${queue === undefined ? '' : ` on "${queue}"`}.`);
+  if (!second) return first.id;
+  const choices = runs.map(({ id, action, target }) => ({
+    label: `${action} ${target.queue ?? target.vhost ?? target.cluster}`,
+    change: { plan: id },
+  }));
+  throw new BotError('ambiguous', `${runs.length} actions are running. Which one?`, choices);
 }
 
 async function answerClick(

@@ -17,12 +17,12 @@ const MOST_OPEN_PLANS = 100;
 /** Makes a plan and posts it for approval. It changes nothing on the broker. */
 export async function requestAction<Args, Details, Where extends Place>(
   action: Action<Args, Details, Where>,
-  args: NoInfer<Args> & { 'dry-run'?: boolean },
+  args: NoInfer<Args> & { 'dry-run'?: boolean; queue?: string },
   context: SlackContext,
 ): Promise<Report> {
   const { bot, caller } = context;
-  await requireRequester(context, action.name);
-  await requireRoom(context);
+  await requireRequester(context, action.name, args.queue);
+  if (!args['dry-run']) await requireRoom(context);
   const where = await auditingRefusal(context, action.name, undefined, () => action.locate(args, context));
   await requireRequester(context, action.name, where);
   const proposal = await auditingRefusal(context, action.name, targetOf(where), () =>
@@ -48,7 +48,10 @@ export function newId(): string {
   return randomBytes(6).toString('hex');
 }
 
-async function requireRoom({ bot }: SlackContext): Promise<void> {
+async function requireRoom({ bot, caller, config }: SlackContext): Promise<void> {
+  if (caller.via === 'home' && !config.actions?.channel) {
+    throw new BotError('refused', 'No approver would see a plan here. Ask for it in a channel.');
+  }
   if ((await bot.store.count(openPlans)) < MOST_OPEN_PLANS) return;
   throw new BotError('too-large', `${MOST_OPEN_PLANS} plans are open already. Deny some, or let them expire.`);
 }

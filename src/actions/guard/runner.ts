@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { HOUR_MS } from '../../common/duration';
 import { BotError, hasCode } from '../../common/errors';
 import { repeat } from '../../runtime/repeat';
-import type { Action, Outcome, Progress, Run, Site } from './action';
+import { type Action, type Outcome, type Progress, type Run, type Site, UNTOUCHED } from './action';
 import { CAUSES, type Holding } from './locks';
 import { listOpenPlans, type Plan } from './plan';
 import { progressBlocks } from './plan-report';
@@ -62,8 +62,7 @@ export class Runner {
       },
     };
     try {
-      if (!holding.mayGoOn())
-        return { state: 'stopped', report: { tone: 'warning', headline: 'Nothing was changed.' } };
+      if (!holding.mayGoOn()) return UNTOUCHED;
       return await action.run(action.details.parse(this.plan.details), run);
     } catch (error) {
       site.bot.log.error({ err: error, planId: site.id }, 'An action failed');

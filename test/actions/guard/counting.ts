@@ -7,10 +7,12 @@ import { plansCommand } from '../../../commands/plans';
 import { resumeCommand } from '../../../commands/resume';
 import { stopCommand } from '../../../commands/stop';
 import { type Action, guardedOptions } from '../../../src/actions/guard/action';
+import { actAtOnce } from '../../../src/actions/guard/at-once';
 import { approvePlan, decisionArguments } from '../../../src/actions/guard/clicks';
 import { requestAction } from '../../../src/actions/guard/request';
 import { type Command, defineCommand } from '../../../src/dispatch/command';
 import { onlyCluster } from '../../../src/dispatch/scope';
+import { auditLog } from '../../../src/store/audit';
 
 export interface Counting {
   action: Action;
@@ -74,6 +76,21 @@ export function counting(): Counting {
       args: decisionArguments,
       positionals: ['plan'],
       run: (typed, context) => approvePlan([action], typed, context),
+    }),
+    defineCommand({
+      ...described,
+      name: 'look',
+      args,
+      positionals: ['queue'],
+      run: async (typed, context) =>
+        actAtOnce(
+          { name: 'inspect', place: await action.locate(typed, context), summary: 'look' },
+          context,
+          async ({ bot }) => ({
+            state: 'done',
+            report: { tone: 'ok', headline: `Found ${await bot.store.count(auditLog)} audit records.` },
+          }),
+        ),
     }),
     ...[denyCommand, pauseCommand, resumeCommand, stopCommand, plansCommand, auditCommand],
   ];

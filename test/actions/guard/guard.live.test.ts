@@ -4,6 +4,7 @@ import { startUpkeep } from '../../../src/actions/guard/upkeep';
 import { plansWaitingFor } from '../../../src/actions/guard/waiting';
 import { BotError } from '../../../src/common/errors';
 import type { Bot, Caller } from '../../../src/runtime/bot';
+import { auditLog } from '../../../src/store/audit';
 import { openStore } from '../../../src/store/open';
 import { outbox } from '../../../src/store/outbox';
 import type { Lease, Store } from '../../../src/store/store';
@@ -179,6 +180,13 @@ test.concurrent('rules protect queues, and channels keep their limits', async ()
   expect((await a.ask(guest, 'audit')).text).toContain('No audit record');
 });
 
+test.concurrent('a look needs a requester and no approver, and is audited before it reads', async () => {
+  const { a, store } = await stage();
+  expect((await a.ask('U0BOB', 'look orders.dlq')).json.error.code).toBe('not-allowed');
+  expect((await a.ask('U0DEV', 'look orders.dlq')).text).toContain('Found 2 audit records');
+  expect((await store.list(auditLog)).map(({ value }) => value.event)).toEqual(['refused', 'started', 'finished']);
+});
+
 test.concurrent('break-glass asks for a reason, and is announced and flagged', async () => {
   const { a, store, request } = await stage({ breakGlass: 'U0ADA' });
   const id = await request();
@@ -194,6 +202,7 @@ test.concurrent('a run is alone on its queues, and any requester steers it from 
   const id = await begin(`orders.dlq to=orders ${ENDLESS}`);
   const next = await request('orders');
   expect((await b.ask('U0BOB', `approve ${next}`)).text).toContain('Another action is running on "orders"');
+  expect((await b.ask('U0DEV', 'look orders.dlq')).text).toContain('Another action is running');
   expect((await b.ask('U0EVE', `stop ${id}`)).text).toContain('not allowed');
 
   await b.ask('U0DEV', `pause ${id}`);
@@ -202,9 +211,9 @@ test.concurrent('a run is alone on its queues, and any requester steers it from 
   await planWhen(store, id, ({ progress }) => progress?.done === steps);
   expect((await a.ask('U0DEV', `plans ${id}`)).text).toMatch(/Paused by @U0DEV.*░.*resume/s);
   expect(world.steps).toBe(steps);
-  await b.ask('U0DEV', `resume ${id}`);
+  await b.ask('U0DEV', 'resume orders.dlq');
   await waitFor(() => world.steps > steps);
-  await b.ask('U0DEV', `stop ${id}`);
+  await b.ask('U0DEV', 'stop');
   await planWhen(store, id, ({ state }) => state === 'stopped');
   expect(await said(store, `plan:${id}:finished`)).toEqual([
     expect.stringContaining(`Stopped by @U0DEV. Counted to ${world.steps}.`),

@@ -1,0 +1,171 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import { BotError, type Choice } from '../../common/errors';
+import { formatCount, formatList, plural } from '../../common/format';
+import { type FoundQueue, findQueue, queueButton } from '../../dispatch/find-queue';
+import type { Cluster } from '../../rabbitmq/cluster';
+import {
+  type ConnectionUse,
+  listSubscriptions,
+  readConnectionUse,
+  type Subscription,
+} from '../../rabbitmq/connection-use';
+import { readTopology } from '../../rabbitmq/topology';
+import type { Block } from '../../report/report';
+import { type Action, guardedOptions, type Run } from '../guard/action';
+import { refusal, requireAdministrator } from '../guard/preconditions';
+import { type Effect, effectsOfClosing } from './effects';
+
+const MOST_CHOICES = 5;
+/** The broker waits up to 30 s for a hung client to agree before it cuts the socket. */
+const LONGEST_CLOSE_MS = 45_000;
+const LOOK_EVERY_MS = 500;
+
+export const closeArguments = z.object({
+  queue: z.string().describe('The queue that the stuck consumer reads.'),
+  consumer: z.string().optional().describe("The consumer's tag. Needed where several connections read the queue."),
+  connection: z.string().optional().describe("The connection's name, or its host:port."),
+  ...guardedOptions,
+});
+
+type Arguments = z.output<typeof closeArguments>;
+
+const details = z.object({
+  ref: z.object({ cluster: z.string(), vhost: z.string(), name: z.string() }),
+  connection: z.string(),
+  title: z.string(),
+  connectedAt: z.number().nullable(),
+  queues: z.array(z.string()),
+});
+
+export const closeAction: Action<Arguments, z.output<typeof details>, FoundQueue> = {
+  name: 'close',
+  details,
+  locate: ({ queue }, context) => findQueue(context, queue),
+
+  async plan(args, { cluster, ref }) {
+    const [subscriptions] = await Promise.all([
+      listSubscriptions(cluster, ref.vhost),
+      requireAdministrator(cluster, 'close connections'),
+    ]);
+    const connection = choose(ref.name, subscriptions, args);
+    const { use, effects } = await safeEffects(cluster, ref.vhost, connection, subscriptions);
+    const title = use.label ? `"${use.label}" (${peerOf(connection)})` : peerOf(connection);
+    const queues = effects.map(({ queue }) => queue);
+    return {
+      details: { ref, connection, title, connectedAt: use.connectedAt, queues },
+      summary: `close the connection ${title}, so that what it holds from ${formatList(queues)} is redelivered`,
+      report: { tone: 'warning', blocks: planBlocks(use, effects) },
+      touches: queues,
+      again: queueButton('Close', 'close', ref, { connection }),
+    };
+  },
+
+  async check({ ref, connection, connectedAt, queues }, { cluster }) {
+    const { use, effects } = await safeEffects(
+      cluster,
+      ref.vhost,
+      connection,
+      await listSubscriptions(cluster, ref.vhost),
+    );
+    if (use.connectedAt !== connectedAt) throw refusal('That connection has closed, and a new one has its address.');
+    const added = effects.map(({ queue }) => queue).filter((queue) => !queues.includes(queue));
+    if (added.length > 0) throw refusal(`It now also uses ${formatList(added)}, which the plan did not name.`);
+  },
+
+  async run({ ref, connection, title, queues }, run) {
+    const buttons = [queueButton('Status', 'status', ref), queueButton('Consumers', 'consumers', ref)];
+    if (!(await run.cluster.api.change('DELETE', ['connections', connection]))) {
+      return {
+        state: 'done',
+        report: { tone: 'info', headline: `The connection ${title} had already closed.`, buttons },
+      };
+    }
+    if (await isGoneSoon(connection, run)) {
+      const headline = `Closed the connection ${title}. What it held from ${formatList(queues)} is being redelivered.`;
+      return { state: 'done', report: { tone: 'ok', headline, buttons } };
+    }
+    const headline = `The broker was told to close the connection ${title}, and still lists it.`;
+    return { state: run.signal.aborted ? 'stopped' : 'failed', report: { tone: 'unknown', headline, buttons } };
+  },
+};
+
+function peerOf(connection: string): string {
+  return connection.replace(/ -> .*/, '');
+}
+
+function choose(queue: string, subscriptions: Subscription[], { consumer, connection }: Arguments): string {
+  const all = subscriptions.filter((subscription) => subscription.queue === queue);
+  if (all.length === 0) throw refusal(`The broker lists no consumer on ${queue}, so there is no connection to close.`);
+  const matching = all.filter(
+    (each) =>
+      (consumer ?? each.tag) === each.tag && [undefined, each.connection, peerOf(each.connection)].includes(connection),
+  );
+  const offered = [...new Map((matching.length > 0 ? matching : all).map((each) => [each.connection, each])).values()];
+  const [only] = matching;
+  if (only && offered.length === 1) {
+    if (matching.some(({ acknowledges }) => acknowledges)) return only.connection;
+    throw refusal(
+      `That consumer of ${queue} sends no acks, so closing it would redeliver nothing, and lose what it holds.`,
+    );
+  }
+  const choices = offered.slice(0, MOST_CHOICES).map(
+    (each): Choice => ({
+      label: `${peerOf(each.connection)} ${each.tag}`,
+      change: { connection: each.connection, consumer: each.tag },
+    }),
+  );
+  const problem = only ? `${plural(offered.length, 'connection')} read ${queue}.` : `${queue} has no such consumer.`;
+  const advice = 'Add connection= or consumer=. The consumers command shows which one is stuck.';
+  throw new BotError(only ? 'ambiguous' : 'not-found', `${problem} ${advice}`, choices);
+}
+
+async function safeEffects(
+  cluster: Cluster,
+  vhost: string,
+  connection: string,
+  subscriptions: Subscription[],
+): Promise<{ use: ConnectionUse; effects: Effect[] }> {
+  const [use, topology] = await Promise.all([
+    readConnectionUse(cluster, vhost, connection),
+    readTopology(cluster, vhost),
+  ]);
+  if (!use) throw refusal('That connection has already closed.');
+  const effects = effectsOfClosing(use, subscriptions, topology);
+  const losses = effects.filter(({ risk }) => risk === 'loss');
+  if (losses.length === 0) return { use, effects };
+  throw refusal(
+    'Closing that connection could lose messages.',
+    ...losses.slice(0, MOST_CHOICES).map(({ queue, text }) => `${queue} ${text}`),
+    'Restarting the application has the same effect. For a delivery limit, first give the queue a dead-letter route by policy.',
+  );
+}
+
+function planBlocks({ unacked, user, connectedAt }: ConnectionUse, effects: Effect[]): Block[] {
+  const facts = [
+    { label: 'Unacked on it', value: formatCount(unacked) },
+    { label: 'User', value: user ?? 'unknown' },
+    { label: 'Open since', value: connectedAt === null ? 'unknown' : [{ time: connectedAt }] },
+  ];
+  const items = effects.map(({ queue, risk, text }) => ({
+    text: [{ code: queue }, ` ${text}`],
+    tone: risk === 'caution' ? ('warning' as const) : undefined,
+  }));
+  const rest =
+    'Handlers may have partly run, and will run again. Whatever the connection publishes fails until it reconnects.';
+  return [
+    { kind: 'facts', facts },
+    { kind: 'heading', text: 'Every queue on this connection' },
+    { kind: 'list', items },
+    { kind: 'text', text: rest },
+  ];
+}
+
+async function isGoneSoon(connection: string, run: Run): Promise<boolean> {
+  const giveUpAt = performance.now() + LONGEST_CLOSE_MS;
+  while (run.mayGoOn() && performance.now() < giveUpAt) {
+    if (!(await run.cluster.api.find(['connections', connection], z.unknown()))) return true;
+    await sleep(LOOK_EVERY_MS);
+  }
+  return false;
+}

@@ -1,0 +1,64 @@
+import { plural } from '../../common/format';
+import type { ConnectionUse, Subscription } from '../../rabbitmq/connection-use';
+import { deadLetterPath } from '../../topology/dead-letters';
+import { effectiveSettings } from '../../topology/settings';
+import { queueNamed, type Topology, type TopologyQueue } from '../../topology/topology';
+
+export interface Effect {
+  queue: string;
+  /** `loss` refuses the close. */
+  risk: 'none' | 'caution' | 'loss';
+  /** Follows the queue's name. */
+  text: string;
+}
+
+/** What closing the connection does to each queue that it uses. */
+export function effectsOfClosing(use: ConnectionUse, subscriptions: Subscription[], topology: Topology): Effect[] {
+  const own = subscriptions.filter(({ connection }) => connection === use.name);
+  const names = [...new Set([...own.map(({ queue }) => queue), ...use.mayHoldFrom, ...use.mayOwn])].sort();
+  return names.flatMap((name) => {
+    const queue = queueNamed(topology, name);
+    const consumers = subscriptions.filter((subscription) => subscription.queue === name);
+    return queue ? [{ queue: name, ...effectOn(queue, use, consumers, topology) }] : [];
+  });
+}
+
+function effectOn(
+  queue: TopologyQueue,
+  use: ConnectionUse,
+  consumers: Subscription[],
+  topology: Topology,
+): Omit<Effect, 'queue'> {
+  const own = consumers.filter(({ connection }) => connection === use.name);
+  const others = consumers.length - own.length;
+  if (queue.exclusive || (queue.autoDelete && own.length > 0 && others === 0)) {
+    const deleted = `is ${queue.exclusive ? 'exclusive' : 'auto-delete'}, so the broker deletes it`;
+    if (queue.depth === 0) return { risk: 'caution', text: `${deleted}. It is empty.` };
+    const held = typeof queue.depth === 'number' ? `its ${plural(queue.depth, 'message')}` : 'whatever it holds';
+    return { risk: 'loss', text: `${deleted}, with ${held}.` };
+  }
+  const limit = effectiveSettings(queue, topology).deliveryLimit?.value;
+  const isLimited = limit !== undefined && (limit >= 0 || (topology.brokerMajor ?? 0) < 4);
+  if (isLimited && !keepsDeadLetters(topology, queue.name)) {
+    const text = `has a delivery limit of ${limit} and no sure dead-letter route, so a message on its last delivery would be dropped.`;
+    return { risk: 'loss', text };
+  }
+  if (own.some(({ acknowledges }) => !acknowledges)) {
+    return {
+      risk: 'caution',
+      text: 'is read without acks, so what the client has not yet handled is not redelivered.',
+    };
+  }
+  const last = isLimited ? ` One that passes its delivery limit of ${limit} is dead-lettered.` : '';
+  if (own.length === 0) return { risk: 'none', text: `gets back whatever this connection fetched from it.${last}` };
+  if (others > 0) return { risk: 'none', text: `redelivers to its ${plural(others, 'other consumer')}.${last}` };
+  return {
+    risk: 'caution',
+    text: `has no other consumer, so its messages wait until the application reconnects.${last}`,
+  };
+}
+
+function keepsDeadLetters(topology: Topology, queue: string): boolean {
+  const routes = deadLetterPath(topology, queue)?.routes ?? [];
+  return routes.length > 0 && routes.every(({ route }) => route.deliveries.some(({ isCertain }) => isCertain));
+}

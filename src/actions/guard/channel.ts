@@ -1,0 +1,46 @@
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { ConfirmChannel } from 'amqplib';
+import { BotError, messageOf } from '../../common/errors';
+import { closeAmqp, connectAmqp, replyCodeOf } from '../../rabbitmq/amqp/connect';
+import type { Run } from './action';
+
+const ACCESS_REFUSED = 403;
+/** How long a stopped run still waits for the broker's answer to what it has already sent. */
+const GRACE_MS = 2000;
+
+/** One channel on a connection of its own, for the length of the work. A silent broker cannot hold up a stop. */
+export async function withChannel<T>(
+  run: Run,
+  vhost: string,
+  work: (channel: ConfirmChannel) => Promise<T>,
+): Promise<T> {
+  const connection = await connectAmqp(run.cluster, vhost, `plan ${run.id}`);
+  // The library fails pending calls with "channel closed", and gives the broker's reason only here.
+  let reason: unknown;
+  try {
+    const working = connection.createConfirmChannel().then((channel) => {
+      channel.on('error', (error) => {
+        reason = error;
+      });
+      return work(channel);
+    });
+    return await Promise.race([working, giveUpAfterStop(run.signal)]);
+  } catch (error) {
+    if (error instanceof BotError) throw error;
+    const cause = reason ?? error;
+    const code = replyCodeOf(cause) === ACCESS_REFUSED ? 'broker-forbidden' : 'broker-reply';
+    throw new BotError(code, `The broker ${run.cluster.name} did not carry it out: ${messageOf(cause)}.`);
+  } finally {
+    await closeAmqp(connection);
+  }
+}
+
+async function giveUpAfterStop(signal: AbortSignal): Promise<never> {
+  if (!signal.aborted) await once(signal, 'abort');
+  await sleep(GRACE_MS, undefined, { ref: false });
+  throw new BotError(
+    'broker-timeout',
+    'It was stopped before the broker answered, so it may or may not have happened.',
+  );
+}

@@ -1,0 +1,108 @@
+import { z } from 'zod';
+import { formatList, plural } from '../../common/format';
+import { writeArgs } from '../../dispatch/words';
+import type { Cluster } from '../../rabbitmq/cluster';
+import { readQueue } from '../../rabbitmq/queues';
+import { readTopology } from '../../rabbitmq/topology';
+import type { Block } from '../../report/report';
+import { route } from '../../topology/route';
+import { effectiveSettings } from '../../topology/settings';
+import { DEFAULT_EXCHANGE, exchangeLabel, exchangeNamed, queueNamed, type Topology } from '../../topology/topology';
+import { type Action, guardedOptions } from '../guard/action';
+import { type ExchangePlace, locateExchange } from '../guard/exchange-place';
+import { refusal, requireNoAlarm } from '../guard/preconditions';
+import { MARK, type Probe, probeSchema, sendProbe } from './send';
+
+/** Statistics are seconds old, so a capped queue that is fuller than this may be full by now. */
+const FULLEST_SHARE = 0.5;
+/** Each is read, and locked for the run. */
+const MOST_QUEUES = 50;
+
+export const probeArguments = z.object({
+  exchange: z.string().describe('The exchange to publish to; `""` is the default exchange.'),
+  key: z
+    .string()
+    .refine((key) => Buffer.byteLength(key) <= 255, 'can hold at most 255 bytes')
+    .default('')
+    .describe('The routing key.'),
+  header: z
+    .record(z.string(), z.string(), 'is written as header.name=value')
+    .default({})
+    .describe('Headers to route by, as `header.name=value`.'),
+  mode: z
+    .enum(['both', 'persistent', 'transient'], 'needs both, persistent or transient')
+    .default('both')
+    .describe('Send one message of each kind to compare them, or only one.'),
+  ...guardedOptions,
+});
+
+export const probeAction: Action<z.output<typeof probeArguments>, Probe, ExchangePlace> = {
+  name: 'probe',
+  details: probeSchema,
+  locate: ({ exchange, key }, context) => locateExchange(context, exchange, key),
+
+  async plan({ key, header: headers, mode }, { cluster, ref: { vhost }, exchange }) {
+    if ('CC' in headers || 'BCC' in headers) throw refusal('A probe takes no CC or BCC header: they add destinations.');
+    const modes: Probe['modes'] = mode === 'both' ? ['transient', 'persistent'] : [mode];
+    const message = { vhost, exchange, key, headers, modes };
+    const queues = await safeDestinations(cluster, message);
+    const what =
+      modes.length > 1 ? 'a marked message, once transient and once persistent,' : `one marked ${mode} message`;
+    const options = Object.fromEntries(Object.entries(headers).map(([name, value]) => [`header.${name}`, value]));
+    const args = writeArgs([exchange, key], { ...options, mode, cluster: cluster.name, vhost });
+    return {
+      details: { ...message, queues },
+      summary: `probe ${exchangeLabel(exchange)} by sending ${what} with the key "${key}"`,
+      report: { tone: queues.length > 0 ? 'warning' : 'info', blocks: planBlocks(queues) },
+      touches: queues,
+      again: { label: 'Probe', verb: 'probe', args },
+    };
+  },
+
+  async check(probe, { cluster }) {
+    const added = (await safeDestinations(cluster, probe)).filter((queue) => !probe.queues.includes(queue));
+    if (added.length > 0) throw refusal(`It would now also reach ${formatList(added)}, which the plan did not name.`);
+  },
+
+  run: sendProbe,
+};
+
+function planBlocks(queues: string[]): Block[] {
+  if (queues.length === 0) {
+    return [{ kind: 'text', text: 'No queue will get it, going by the bindings. The broker should return it.' }];
+  }
+  const mark = ['It is a small JSON message with the header ', { code: MARK }, '. '];
+  return [
+    { kind: 'text', text: `${plural(queues.length, 'real queue')} will get it:` },
+    { kind: 'list', items: queues.map((name) => ({ text: [{ code: name }] })) },
+    { kind: 'text', tone: 'warning', text: [...mark, 'Consumers receive it like any other, and may fail on it.'] },
+  ];
+}
+
+async function safeDestinations(cluster: Cluster, probe: Omit<Probe, 'queues'>): Promise<string[]> {
+  const { vhost, exchange, key, headers } = probe;
+  const [topology] = await Promise.all([
+    readTopology(cluster, vhost, { withUsage: false }),
+    requireNoAlarm(cluster, 'so every publisher is blocked, and a probe would be too'),
+  ]);
+  const declared = exchangeNamed(topology, exchange);
+  if (!declared && exchange !== DEFAULT_EXCHANGE) throw refusal(`The exchange ${exchange} is gone.`);
+  if (declared?.internal) throw refusal(`${exchange} is internal: only other exchanges may publish to it.`);
+  const { queues } = route(topology, exchange, key, headers);
+  if (queues.length > MOST_QUEUES) {
+    throw refusal(`It would reach ${plural(queues.length, 'queue')}, and a probe may reach at most ${MOST_QUEUES}.`);
+  }
+  await Promise.all(queues.map((name) => requireRoom(cluster, topology, name)));
+  return queues;
+}
+
+async function requireRoom(cluster: Cluster, topology: Topology, name: string): Promise<void> {
+  const declared = queueNamed(topology, name);
+  const { maxLength, maxLengthBytes, overflow } = declared ? effectiveSettings(declared, topology) : {};
+  if (overflow?.value !== 'drop-head' || !(maxLength || maxLengthBytes)) return;
+  const queue = await readQueue(cluster, { cluster: cluster.name, vhost: topology.vhost, name });
+  const hasRoom = (used: number | null | undefined, limit?: { value: number }): boolean =>
+    !limit || (typeof used === 'number' && used < limit.value * FULLEST_SHARE);
+  if (hasRoom(queue?.ready, maxLength) && hasRoom(queue?.bytes, maxLengthBytes)) return;
+  throw refusal(`${name} may be near its length limit, where a probe would push out its oldest real message.`);
+}
