@@ -1,5 +1,6 @@
 import { BotError } from '../../common/errors';
 import { formatCount } from '../../common/format';
+import { noteInIncidentThread } from '../../incidents/thread-notes';
 import type { Report } from '../../report/report';
 import { plainText } from '../../report/text';
 import type { Bot } from '../../runtime/bot';
@@ -31,6 +32,7 @@ export async function advancePlan(bot: Bot, id: string, input: Input, lease?: Le
       ...(plan.state === 'failed' || plan.state === 'interrupted' ? [put(leftovers, id, true)] : []),
       ...auditRecords(plan, reason, 'by' in input ? input.by.userId : null, bot.now()),
       ...announcements(plan, reason),
+      ...(await incidentNotes(bot, plan, reason)),
     ];
     const outcome = await bot.store.commit(writes, lease);
     if (outcome === 'committed') return step;
@@ -102,6 +104,25 @@ function newsOf(plan: Plan, reason: Change): Report | undefined {
   return reason === 'finished' || reason === 'interrupted' || reason === 'guard-refused'
     ? endingReport(plan)
     : undefined;
+}
+
+async function incidentNotes(bot: Bot, plan: Plan, reason: Change): Promise<Write[]> {
+  const { cluster, vhost, queue } = plan.target;
+  const note = incidentNoteOf(plan, reason);
+  if (!note || vhost === undefined) return [];
+  const refs = [queue ?? [], plan.touches].flat().map((name) => ({ cluster, vhost, name }));
+  return noteInIncidentThread(bot, refs, note);
+}
+
+function incidentNoteOf(plan: Plan, reason: Change): Report | undefined {
+  if (reason === 'started' || reason === 'broke-glass') {
+    const approved =
+      reason === 'started' ? [', approved by ', ...mentions(plan.approvedBy, 'and')] : [', by break-glass'];
+    return { tone: 'info', headline: [{ mention: plan.requester }, ` began to ${plan.summary}`, ...approved, '.'] };
+  }
+  if (reason !== 'finished' && reason !== 'interrupted') return undefined;
+  const { tone, headline } = endingReport(plan);
+  return { tone, headline };
 }
 
 function breakGlassReport({ requester, summary, approvers, breakGlassReason }: Plan): Report {
