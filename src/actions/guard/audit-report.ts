@@ -56,9 +56,21 @@ export function auditReport({ entries, older }: AuditPage): Report {
   };
 }
 
-function itemOf({ at, userId, action, event, summary, cluster, vhost, planId, breakGlass }: AuditEntry): ListItem {
+function itemOf({
+  at,
+  userId,
+  action,
+  event,
+  summary,
+  cluster,
+  vhost,
+  queue,
+  planId,
+  breakGlass,
+}: AuditEntry): ListItem {
+  const unnamed = queue && !summary.includes(queue) && `queue ${queue}`;
   const who: Span[] = userId === null ? [] : [event === 'refused' ? ' for ' : ' by ', { mention: userId }];
-  const where = [cluster, vhost && `vhost ${vhost}`, planId && `plan ${planId}`].filter(Boolean).join(', ');
+  const where = [unnamed, cluster, vhost && `vhost ${vhost}`, planId && `plan ${planId}`].filter(Boolean).join(', ');
   const what = truncate(summary.replaceAll('\n', ' '), MOST_SUMMARY_CHARACTERS);
   return {
     tone: breakGlass ? 'warning' : TONES[event],

@@ -83,7 +83,7 @@ async function answerClick(
     return act(plan, await standingOf(bot, caller, plan));
   });
   if (!step.changed) {
-    const summary = `${verb} (${step.reason.replaceAll('-', ' ')}): ${plan.summary}`;
+    const summary = `could not ${verb} (${step.reason.replaceAll('-', ' ')}): ${plan.summary}`;
     await bot.store.commit([
       auditPlan({ ...plan, breakGlassReason: undefined }, bot.now(), caller.userId, 'refused', summary),
     ]);
