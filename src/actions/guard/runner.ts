@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HOUR_MS } from '../../common/duration';
 import { BotError, hasCode } from '../../common/errors';
+import { plainText } from '../../report/text';
 import { repeat } from '../../runtime/repeat';
 import { type Action, type Outcome, type Progress, type Run, type Site, UNTOUCHED } from './action';
 import { CAUSES, type Holding } from './locks';
@@ -42,7 +43,7 @@ export class Runner {
     const { signal } = this.holding;
     const why = signal.aborted && outcome.state !== 'done' ? String(signal.reason) : undefined;
     await this.finish({ kind: 'finish', outcome, progress: this.progress, why }).catch((err: unknown) => {
-      bot.log.error({ err, planId: id, state: outcome.state, progress: this.progress }, 'A result could not be stored');
+      bot.log.error({ err, planId: id, result: plainText(outcome.report.headline) }, 'A result could not be stored');
     });
     await this.holding.release();
   }
@@ -106,8 +107,9 @@ export class Runner {
     const giveUpAt = performance.now() + RETRY_RESULT_FOR_MS;
     for (;;) {
       try {
-        await advancePlan(this.site.bot, this.site.id, input, this.holding.lease);
-        return;
+        const step = await advancePlan(this.site.bot, this.site.id, input, this.holding.lease);
+        if (step.changed) return;
+        throw new BotError('refused', `The plan is already recorded as ${step.plan.state}.`);
       } catch (error) {
         if (!hasCode(error, 'store-unavailable') || performance.now() > giveUpAt) throw error;
         await sleep(RETRY_RESULT_EVERY_MS);
