@@ -1,7 +1,9 @@
 import type { Command } from '../src/dispatch/command';
+import { accessCommand } from './access';
 import { ackCommand } from './ack';
 import { approveCommand } from './approve';
 import { auditCommand } from './audit';
+import { changesCommand } from './changes';
 import { denyCommand } from './deny';
 import { diagnoseCommand } from './diagnose';
 import { dismissCommand } from './dismiss';
@@ -9,22 +11,32 @@ import { dlqCommand } from './dlq';
 import { helpCommand } from './help';
 import { incidentsCommand } from './incidents';
 import { inspectCommand } from './inspect';
+import { lintCommand } from './lint';
 import { parkCommand } from './park';
 import { pauseCommand } from './pause';
 import { plansCommand } from './plans';
 import { replayCommand } from './replay';
 import { resumeCommand } from './resume';
+import { routeCommand } from './route';
 import { silenceCommand } from './silence';
+import { snapshotCommand } from './snapshot';
 import { statusCommand } from './status';
 import { stopCommand } from './stop';
+import { traceCommand } from './trace';
 
 /** In the order that help shows them. */
 export const commands: readonly Command[] = [
   statusCommand,
   diagnoseCommand,
+  routeCommand,
+  traceCommand,
+  lintCommand,
+  accessCommand,
   helpCommand,
   incidentsCommand,
   silenceCommand,
+  snapshotCommand,
+  changesCommand,
   auditCommand,
   dlqCommand,
   replayCommand,
