@@ -4,6 +4,7 @@ import { ackCommand } from './ack';
 import { approveCommand } from './approve';
 import { auditCommand } from './audit';
 import { changesCommand } from './changes';
+import { closeCommand } from './close';
 import { denyCommand } from './deny';
 import { diagnoseCommand } from './diagnose';
 import { dismissCommand } from './dismiss';
@@ -15,6 +16,9 @@ import { lintCommand } from './lint';
 import { parkCommand } from './park';
 import { pauseCommand } from './pause';
 import { plansCommand } from './plans';
+import { probeCommand } from './probe';
+import { purgeCommand } from './purge';
+import { rebalanceCommand } from './rebalance';
 import { replayCommand } from './replay';
 import { resumeCommand } from './resume';
 import { routeCommand } from './route';
@@ -22,6 +26,7 @@ import { silenceCommand } from './silence';
 import { snapshotCommand } from './snapshot';
 import { statusCommand } from './status';
 import { stopCommand } from './stop';
+import { tapCommand } from './tap';
 import { traceCommand } from './trace';
 
 /** In the order that help shows them. */
@@ -41,6 +46,11 @@ export const commands: readonly Command[] = [
   dlqCommand,
   replayCommand,
   parkCommand,
+  purgeCommand,
+  probeCommand,
+  tapCommand,
+  closeCommand,
+  rebalanceCommand,
   ackCommand,
   approveCommand,
   denyCommand,
