@@ -20,6 +20,7 @@ export interface Fault {
   name: string;
   title: string;
   dlq?: object;
+  orders?: object;
   /** The most duplicates that the bot's guarantee allows. */
   mayDuplicate?: number;
   play(scene: Scene): Promise<void>;
@@ -136,8 +137,9 @@ export const FAULTS: Fault[] = [
   {
     name: 'full',
     title: 'The destination starts to refuse in mid-run',
+    orders: { 'x-overflow': 'reject-publish' },
     mayDuplicate: WINDOW,
-    play: inMidRun(20_000, ({ shop }) => shop.setPolicy('orders', { 'max-length': 1, overflow: 'reject-publish' })),
+    play: inMidRun(20_000, ({ shop }) => shop.setPolicy('orders', { 'max-length': 1 })),
   },
   {
     name: 'alarm',

@@ -16,7 +16,7 @@ const MEASURES: Record<string, (broker: Broker) => Promise<string>> = {
 const COLUMNS = ['moved', 'lost', 'duplicated', 'misrouted', 'altered'] as const;
 
 async function play(broker: Broker, fault: Fault, contender: Contender): Promise<Count> {
-  const shop = await Shop.open(broker, { dlq: fault.dlq });
+  const shop = await Shop.open(broker, fault);
   const ledger = new Ledger(shop);
   await fault.play({ broker, shop, ledger, prepare: (job = {}) => contender(shop, job) });
   const count = await ledger.count();

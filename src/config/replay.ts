@@ -16,7 +16,7 @@ export const replaySettings = {
     .strictObject({
       maxReplays: z.int().min(1).default(3).describe('A message that has been replayed this often stays.'),
       watchFor: durationSchema
-        .refine((seconds) => seconds >= 1 && seconds <= 1800, 'needs to be between 1s and 30m')
+        .refine((seconds) => seconds >= 1 && seconds <= 600, 'needs to be between 1s and 10m')
         .prefault('1m')
         .describe('The longest that a replay watches for bounces, after its first few messages and after its last.'),
       bounceThreshold: z.number().gt(0).max(1).default(0.2).describe('The share of bounces that stops a replay.'),

@@ -2,7 +2,7 @@ import type { Properties } from '../../rabbitmq/amqp/properties';
 import { deadLetterTargets } from '../../topology/dead-letters';
 import { isDeadLetterQueue, isDelayQueue } from '../../topology/roles';
 import { route } from '../../topology/route';
-import { queueNamed, type Topology } from '../../topology/topology';
+import { once, queueNamed, type Topology } from '../../topology/topology';
 import { PARKED_FROM } from '../mover/marks';
 import { type Framework, frameworkOf, workQueueByName } from './frameworks';
 
@@ -82,21 +82,33 @@ function deathsOf(properties: Properties): Death[] {
 function lastDeathAtWork(deaths: Death[], here: string, topology: Topology): Death | undefined {
   const elsewhere = deaths.filter(({ queue }) => queue !== here);
   const isHandled = ({ queue, reason }: Death): boolean => {
-    if (reason === 'rejected' || reason === 'delivery_limit') return !isRestingPlace(queue, topology);
+    if (reason === 'rejected') return true;
+    // Reading a dead-letter queue too often also passes its delivery limit.
+    if (reason === 'delivery_limit') return roleOf(queue, topology) !== 'resting';
     return isWorkQueue(queue, topology) && (queueNamed(topology, queue)?.consumers ?? 0) > 0;
   };
   // A work queue whose consumers are gone, or that has been deleted, shows only by what it is not.
   return elsewhere.find(isHandled) ?? elsewhere.findLast(({ queue }) => isWorkQueue(queue, topology));
 }
 
-function isRestingPlace(name: string, topology: Topology): boolean {
+type Role = 'work' | 'delay' | 'resting';
+
+/** Asked for each message, and slow to work out. */
+const rolesIn = once((_: Topology) => new Map<string, Role>());
+
+function roleOf(name: string, topology: Topology): Role {
   const queue = queueNamed(topology, name);
-  return queue !== undefined && !queue.consumers && isDeadLetterQueue(queue, topology);
+  if (!queue) return 'work';
+  const known = rolesIn(topology).get(name);
+  if (known) return known;
+  const isResting = !queue.consumers && isDeadLetterQueue(queue, topology);
+  const role = isResting ? 'resting' : isDelayQueue(queue, topology) ? 'delay' : 'work';
+  rolesIn(topology).set(name, role);
+  return role;
 }
 
 export function isWorkQueue(name: string, topology: Topology): boolean {
-  const queue = queueNamed(topology, name);
-  return !queue || !(isDelayQueue(queue, topology) || isRestingPlace(name, topology));
+  return roleOf(name, topology) === 'work';
 }
 
 /** A consumer that sends messages to a retry queue itself leaves only that queue's name in `x-death`. */

@@ -106,7 +106,9 @@ export function groupsReport(ref: QueueRef, { at, looked, groups }: Inspection, 
   const notes = [
     `Grouped from ${looked < ready ? 'the ' : ''}${sample}.`,
     rest.length > 0 && `${plural(rest.length, 'smaller group')} with ${plural(countOf(rest), 'message')} not shown.`,
-    isLimited ? 'Those read are now at the tail of the queue.' : 'They are back in the queue.',
+    isLimited
+      ? 'Those read are now at the tail of the queue, where any TTL starts again.'
+      : 'They are back in the queue.',
     !mayShow && 'Payloads are hidden.',
   ];
   const showPayloads = isLimited ? inspectButton(ref, true) : queueButton('', 'dlq', ref, { payloads: 'yes' });

@@ -30,6 +30,8 @@ export interface Ending {
   state: 'done' | 'stopped' | 'failed';
   /** A sentence, unless the run is done or a person stopped it. */
   why?: string;
+  /** The queue emptied early: the rest expired, or someone else took them. */
+  ranDry?: boolean;
 }
 
 /** Short enough for Stop and Pause to feel immediate. */
@@ -86,10 +88,10 @@ async function moveAll({ mover, gauge }: Session, course: Course, run: Run): Pro
     }
     const wanted = Math.floor(Math.min(Math.max(Math.min(count, left), searching), room, toLook - mover.looked));
     const leftBefore = left;
-    const taken = await mover.round(wanted, { decide, doubt: sentry.doubt });
+    const taken = await mover.round(wanted, { decide, vouch: (confirmed) => sentry.vouch(confirmed) });
     searching = left === leftBefore ? Math.min(taken * 2, MOST_WHILE_SEARCHING) : 0;
     if (taken === 0 && !mover.failure) {
-      if ((await readyIn(gauge, queue)) === 0) break;
+      if ((await readyIn(gauge, queue)) === 0) return { state: 'done', ranDry: true };
       throw new BotError('refused', `${queue} gives the bot no messages: another consumer is its single active one.`);
     }
     if (mover.metAgain > MEETINGS_FOR_EACH_MESSAGE * toLook) {

@@ -24,6 +24,8 @@ export interface MoverParts {
   queue: string;
   /** How a message stays: held and then given back in its place, or republished to the tail. */
   keeps: 'in-place' | 'at-tail';
+  /** In bytes, as far as the statistics know. */
+  meanSize: number | null;
   byPolling: boolean;
   signer: Signer;
   connection: ChannelModel;
@@ -34,8 +36,8 @@ export interface MoverParts {
 
 export interface Rules {
   decide(letter: Letter): Move | StayReason;
-  /** Between the confirms and the acks, with the count for each queue. A reason keeps those messages, and ends the move. */
-  doubt?(confirmed: Map<string, number>): Promise<string | undefined>;
+  /** Between the confirms and the acks, with the count for each queue. A rejection keeps them, and ends the move. */
+  vouch?(confirmed: Map<string, number>): Promise<undefined>;
 }
 
 interface Taken {
@@ -84,9 +86,11 @@ export class Mover {
   private held = { count: 0, since: 0, reasons: new Map<StayReason, number>() };
   /** Some message is to be given back, so no ack may stand for those before it. */
   private hasUnacked = false;
-  private meanSize = 0;
+  private meanSize: number;
 
-  constructor(private readonly parts: MoverParts) {}
+  constructor(private readonly parts: MoverParts) {
+    this.meanSize = parts.meanSize ?? 0;
+  }
 
   /** Why no more can be moved. */
   get failure(): string | undefined {
@@ -192,13 +196,13 @@ export class Mover {
   }
 
   /** Changes the fate of each message that did not safely arrive. */
-  private async send(moving: Taken[], { doubt }: Rules): Promise<void> {
+  private async send(moving: Taken[], { vouch }: Rules): Promise<void> {
     const { outlet } = this.parts;
     const moves = moving.map(({ fate }) => fate as Move);
     const receipts = await outlet.send(moves);
     const confirmed = new Map<string, number>();
     for (const [index, { queue }] of moves.entries()) if (receipts[index] === 'confirmed') addTo(confirmed, queue);
-    const doubted = confirmed.size > 0 ? await doubt?.(confirmed) : undefined;
+    const doubted = confirmed.size > 0 ? await vouch?.(confirmed).catch(messageOf) : undefined;
     this.trouble ??= doubted;
     for (const [index, each] of moving.entries()) {
       const [receipt = 'unknown', { queue }] = [receipts[index], each.fate as Move];

@@ -56,12 +56,8 @@ export class Outlet {
     return this.publisher.failure;
   }
 
-  async send(publications: Publication[], publisher = this.publisher): Promise<Receipt[]> {
-    const wait = { since: Date.now() };
-    this.waits.add(wait);
-    const receipts = await publisher.send(publications);
-    this.waits.delete(wait);
-    return receipts;
+  send(publications: Publication[]): Promise<Receipt[]> {
+    return this.timed(this.publisher.send(publications));
   }
 
   /** Whether the bot's user may publish there. An alarm, even one too new for the management API, is a refusal. */
@@ -90,7 +86,7 @@ export class Outlet {
     for (let tries = 0; tries < PUT_BACK_TRIES && left.length > 0 && !this.isClosed; tries++) {
       if (tries > 0 || !this.keeper) this.keeper = this.openKeeper();
       const sent = left;
-      const receipts = await this.keeper.then((keeper) => this.send(sent, keeper)).catch((): Receipt[] => []);
+      const receipts = await this.timed(this.keeper.then((keeper) => keeper.send(sent)).catch(() => []));
       for (const [index, each] of sent.entries()) if (receipts[index] === 'confirmed') isBack.add(each);
       left = sent.filter((each) => !isBack.has(each));
     }
@@ -108,10 +104,19 @@ export class Outlet {
     return this.abandon();
   }
 
+  private async timed(answer: Promise<Receipt[]>): Promise<Receipt[]> {
+    const wait = { since: Date.now() };
+    this.waits.add(wait);
+    const receipts = await answer;
+    this.waits.delete(wait);
+    return receipts;
+  }
+
   private async openKeeper(): Promise<Publisher> {
     try {
       return await Publisher.open(this.spares.at(-1) ?? this.connection);
-    } catch {
+    } catch (error) {
+      if (this.isClosed) throw error;
       const spare = await this.connect();
       this.spares.push(spare);
       return Publisher.open(spare);

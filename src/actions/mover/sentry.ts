@@ -63,12 +63,7 @@ export class Sentry {
    * The broker also confirms what it sent to a queue that was deleted meanwhile, or that a new length limit dropped at
    * once. So before the acks each destination must still be there, and either hold them all or have no new limit.
    */
-  readonly doubt = async (confirmed: Map<string, number>): Promise<string | undefined> => {
-    const result = await attempt(this.vouchFor(confirmed));
-    return result.ok ? undefined : result.reason;
-  };
-
-  private async vouchFor(confirmed: Map<string, number>): Promise<void> {
+  async vouch(confirmed: Map<string, number>): Promise<undefined> {
     const short = new Map<string, number>();
     for (const [name, count] of confirmed) {
       addTo(this.expected, name, count);

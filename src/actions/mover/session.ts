@@ -8,7 +8,7 @@ import type { Signer } from './marks';
 import { Mover, type MoverParts } from './mover';
 import { Outlet, onlyUserOf } from './outlet';
 
-export interface Opening extends Pick<MoverParts, 'queue' | 'keeps'> {
+export interface Opening extends Pick<MoverParts, 'queue' | 'keeps' | 'meanSize'> {
   cluster: Cluster;
   vhost: string;
   id: string;
@@ -55,6 +55,7 @@ export function withMover<T>(opening: Opening, work: (session: Session) => Promi
         queue,
         keeps,
         signer,
+        meanSize: opening.meanSize,
         connection,
         outlet,
         source: await Source.open(connection, queue),

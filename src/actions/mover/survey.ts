@@ -5,7 +5,7 @@ import type { Cluster } from '../../rabbitmq/cluster';
 import { readNodes } from '../../rabbitmq/nodes';
 import { readTopology } from '../../rabbitmq/topology';
 import { queueNamed, type Topology, type TopologyQueue } from '../../topology/topology';
-import { deliveryLimitOf, limitAtTail, roomIn, settingsNow } from './limits';
+import { deliveryLimitOf, limitAtTail, meanSize, roomIn, settingsNow } from './limits';
 import type { Opening } from './session';
 
 /** A queue to take messages from, with all that is round it. */
@@ -88,6 +88,7 @@ export function openingOf(found: Survey, id: string, purpose: 'look' | 'move'): 
     queue: source.name,
     keeps: atTail ? 'at-tail' : 'in-place',
     isReadOnly: purpose === 'look' && !atTail,
+    meanSize: meanSize(source),
     autoDelete: source.autoDelete,
     singleActiveConsumer: settingsNow(topology, source).singleActiveConsumer !== undefined,
   };

@@ -45,14 +45,20 @@ export function totalOf(counts: Map<unknown, number>): number {
 }
 
 /** Lines that add up to the `total` that the queue held when the run began. */
-export function accountFor({ moved, stayed, duplicated, requeued }: Tally, total: number, verb: string): Block {
+export function accountFor(
+  { moved, stayed, duplicated, requeued }: Tally,
+  total: number,
+  verb: string,
+  ranDry = false,
+): Block {
   const untouched = total - totalOf(moved) - totalOf(stayed);
+  const rest = ranDry ? 'were gone by then: expired, or taken by someone else' : 'not reached, and left as they were';
   const lines = [
     ...[...moved].map(([queue, count]) => [`${formatCount(count)} ${verb} to `, { code: queue }]),
     ...[...stayed]
       .filter(([, count]) => count > 0)
       .map(([reason, count]) => `${formatCount(count)} stayed: ${STAY_REASONS[reason]}`),
-    ...(untouched > 0 ? [`${formatCount(untouched)} not reached, and left as they were`] : []),
+    ...(untouched > 0 ? [`${formatCount(untouched)} ${rest}`] : []),
   ];
   const cautions = [
     duplicated > 0 && `${plural(duplicated, 'message')} arrived but could not be removed here, and will be duplicates`,

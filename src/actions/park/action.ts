@@ -127,7 +127,7 @@ async function runPark({ vhost, queue, to = '', most, toLook, filter, size }: De
         return { queue: to, exchange: DEFAULT_EXCHANGE, routingKey: to, properties, body: letter.body };
       },
     };
-    const { state, why } = await drive(session, course, run);
+    const { state, why, ranDry } = await drive(session, course, run);
     const { tally } = session.mover;
     const counts = `Parked ${plural(totalOf(tally.moved), 'message')} from ${queue} in ${to}.`;
     return {
@@ -135,7 +135,7 @@ async function runPark({ vhost, queue, to = '', most, toLook, filter, size }: De
       report: {
         tone: why ? 'problem' : 'ok',
         headline: why ? `Stopped. ${why} ${counts}` : counts,
-        blocks: [accountFor(tally, course.toLook, 'parked')],
+        blocks: [accountFor(tally, course.toLook, 'parked', ranDry)],
         buttons: [queueButton('Triage the parked', 'dlq', { cluster: run.cluster.name, vhost, name: to })],
       },
     };

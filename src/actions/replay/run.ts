@@ -89,7 +89,7 @@ function decider(details: Details, { signer }: Session, sentry: Sentry, exchange
 function resultReport(
   { vhost, queue, toLook }: Details,
   { mover, ready }: Session,
-  { state, why }: Ending,
+  { state, why, ranDry }: Ending,
   { verdict, bounced }: { verdict: Verdict | undefined; bounced: number },
   cluster: string,
 ): Report {
@@ -114,7 +114,7 @@ function resultReport(
     tone: why ? 'problem' : isClean ? 'ok' : 'warning',
     headline: why ? `${state === 'done' ? '' : 'Stopped. '}${why} ${counts}` : counts,
     blocks: [
-      accountFor(tally, total, 'replayed'),
+      accountFor(tally, total, 'replayed', ranDry),
       ...notes.flatMap((text): Block[] => (text ? [{ kind: 'text', text }] : [])),
     ],
     buttons: [

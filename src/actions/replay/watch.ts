@@ -47,7 +47,10 @@ export class Watch {
     return { kind: 'unverified', why: `${state} after ${formatDuration(this.mostSeconds)}` };
   }
 
-  private judgeOne({ before, now, sent }: Sighting['destinations'][number], { at, bounced }: Sighting): Verdict {
+  private judgeOne(
+    { before, now, sent }: Sighting['destinations'][number],
+    { at, bounced, retryingAt }: Sighting,
+  ): Verdict {
     const { queue, ready, unacked, completed } = now;
     if (now.consumers === 0) return { kind: 'unverified', why: `${queue} has no consumers` };
     if (ready === 0 && !this.emptiedAt.has(queue)) this.emptiedAt.set(queue, at);
@@ -66,7 +69,8 @@ export class Watch {
     }
     if (sinceEmptyMs < STATISTICS_LAG_MS) return { kind: 'watching' };
     if (completed === null) return { kind: 'unverified', why: `the broker has no statistics for ${queue}` };
-    if (ready > 0 || unacked !== 0) return { kind: 'watching' };
+    const mayBeRetried = retryingAt !== undefined && at - retryingAt < STATISTICS_LAG_MS;
+    if (ready > 0 || unacked !== 0 || mayBeRetried) return { kind: 'watching' };
     const gone = `${plural(sent - finished, 'message')} left ${queue} without an ack, and did not come back`;
     if (finished * 2 >= sent) return { kind: 'unverified', why: gone };
     return { kind: 'failing', sentence: `${gone}: its consumers seem to be rejecting them.` };

@@ -37,7 +37,7 @@ export class Publisher {
     const batch = publications.map((publication): Pending => ({ publication, wasReturned: false }));
     for (const each of batch) this.pending.add(each);
     let unanswered = batch.length;
-    return new Promise((resolve) => {
+    const answered = new Promise<Receipt[]>((resolve) => {
       publishRaw(this.channel, publications, (index, error) => {
         const each = batch[index] as Pending;
         this.pending.delete(each);
@@ -46,6 +46,10 @@ export class Publisher {
         else if (!this.failure) receipts[index] = 'refused';
         if (--unanswered === 0) resolve(receipts);
       });
+    });
+    return answered.catch((error: unknown) => {
+      this.failure ??= messageOf(error);
+      return receipts;
     });
   }
 

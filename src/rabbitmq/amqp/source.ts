@@ -66,7 +66,11 @@ export class Source {
   }
 
   ack(tag: number, andAllBefore: boolean): void {
-    this.channel.ack({ fields: { deliveryTag: tag } } as Message, andAllBefore);
+    try {
+      this.channel.ack({ fields: { deliveryTag: tag } } as Message, andAllBefore);
+    } catch (error) {
+      this.fail(messageOf(error));
+    }
   }
 
   private fail(reason: string): void {

@@ -1,0 +1,101 @@
+import { Bounces } from '../../../src/actions/replay/bounces';
+import { rateSchema } from '../../../src/actions/replay/options';
+import { Pacer } from '../../../src/actions/replay/pacer';
+import type { Reading } from '../../../src/actions/replay/reading';
+import { type Verdict, Watch } from '../../../src/actions/replay/watch';
+
+const IDLE: Reading = {
+  queue: 'orders',
+  at: 0,
+  ready: 0,
+  consumers: 1,
+  unacked: 0,
+  completed: 0,
+  bestPerSecond: null,
+  arrivingPerSecond: 0,
+  prefetch: 10,
+  ageSeconds: 0,
+  sloSeconds: null,
+  canFailUnconsumed: false,
+};
+
+/** A minute of a queue with this capacity and live traffic, in tenths of a second. */
+function simulate(
+  capacity: number,
+  live: number,
+  sloSeconds: number | null,
+): { perSecond: number; longestWait: number } {
+  const pacer = new Pacer();
+  let [ready, sent, longestWait] = [0, 0, 0];
+  for (let at = 0; at < 60_000; at += 100) {
+    const { count } = pacer.allow({ ...IDLE, at, ready: Math.ceil(ready), sloSeconds }, sent);
+    sent += count;
+    ready = Math.max(0, ready + count + (live - capacity) / 10);
+    longestWait = Math.max(longestWait, ready / capacity);
+  }
+  return { perSecond: sent / 60, longestWait };
+}
+
+test.each([
+  [1000, 0, null, 2.5],
+  [100, 80, null, 2.5],
+  [5, 1, null, 2.5],
+  [100, 0, 2, 1],
+])('consumers of %d/s with %d/s live and an SLO of %s get their spare capacity', (capacity, live, slo, mostWait) => {
+  const { perSecond, longestWait } = simulate(capacity, live, slo);
+  expect(perSecond / (capacity - live)).toBeGreaterThan(0.85);
+  expect(longestWait).toBeLessThan(mostWait);
+});
+
+test('consumers that are falling behind get next to nothing', () => {
+  expect(simulate(100, 110, null).perSecond).toBeLessThan(0.1);
+});
+
+test.each<[Partial<Reading>, RegExp]>([
+  [{ ready: 1, ageSeconds: 31, sloSeconds: 60 }, /past half its SLO/],
+  [{ consumers: 0 }, /lost its consumers/],
+  [{ prefetch: Number.POSITIVE_INFINITY, unacked: 500, bestPerSecond: 10 }, /spare capacity/],
+])('it waits when the destination is %j', (state, note) => {
+  const pacer = new Pacer();
+  expect(pacer.allow(IDLE, 0).count).toBeGreaterThan(0);
+  expect(pacer.allow({ ...IDLE, ...state }, 0)).toEqual({ count: 0, note: expect.stringMatching(note) });
+});
+
+test.each<[string, number, (second: number) => number, boolean]>([
+  ['one in a hundred', 0, (second) => second, false],
+  ['all, after a good minute', 0, (second) => Math.max(0, second - 57) * 100, true],
+  ['only the usual arrivals', 50, (second) => second * 50, false],
+  ['half, beside the usual arrivals', 50, (second) => second * 100, true],
+])('at 100/s, bounces of %s are too many: %s', (_, usual, arrivedBy, expected) => {
+  const bounces = new Bounces({ at: 0, sent: 0, arrived: 0 }, usual, 0.2);
+  for (let second = 1; second <= 60; second++)
+    bounces.record({ at: second * 1000, sent: second * 100, arrived: arrivedBy(second) });
+  expect(bounces.areTooMany).toBe(expected);
+});
+
+test.each<[string, Partial<Reading>, Partial<Reading>, Verdict['kind'], number]>([
+  ['acked', {}, { completed: 5 }, 'handled', 2],
+  ['held for ever', {}, { unacked: 5 }, 'unverified', 60],
+  ['rejected into nowhere', {}, {}, 'failing', 15],
+  ['on a broker with no statistics', {}, { completed: null }, 'unverified', 15],
+  ['behind an hour of work', { ready: 36_000, bestPerSecond: 10 }, { ready: 36_005 }, 'unverified', 0],
+])('five that are %s', (_, before, now, kind, afterSeconds) => {
+  const watch = new Watch(0, 60, true);
+  const destinations = [{ before: { ...IDLE, ...before }, now: { ...IDLE, ...now }, sent: 5 }];
+  const kinds = Array.from(
+    { length: 61 },
+    (_, second) => watch.judge({ at: second * 1000, destinations, bounced: 0, retryingAt: undefined }).kind,
+  );
+  expect(kinds.slice(0, afterSeconds + 1)).toEqual([...Array(afterSeconds).fill('watching'), kind]);
+});
+
+test.each([
+  ['200/s', 200],
+  ['1,000', 1000],
+  ['30/min', 0.5],
+  ['0/s', undefined],
+  ['-5', undefined],
+  ['fast', undefined],
+])('rate=%s is %s a second', (written, perSecond) => {
+  expect(rateSchema.safeParse(written).data).toBe(perSecond);
+});
