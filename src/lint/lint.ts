@@ -1,8 +1,10 @@
 import { BotError } from '../common/errors';
+import { formatList } from '../common/format';
 import { globMatcher } from '../common/names';
 import { lintChecks } from '../diagnosis/checks/topology/list';
 import type { Fault, Scene, TopologyCheck } from '../diagnosis/checks/topology/topology-check';
 import type { Observation } from '../diagnosis/observation';
+import { deadLetterPath } from '../topology/dead-letters';
 import { policyMatches } from '../topology/policies';
 import { groupBy } from '../topology/topology';
 
@@ -43,6 +45,15 @@ export function lint(scenes: LintScene[], ignored: string[] = []): Lint {
     }),
   );
   for (const { topology } of scenes) {
+    const tangled = topology.queues
+      .map(({ name }) => name)
+      .filter((name) =>
+        deadLetterPath(topology, name)?.routes.some(({ route }) => route.isCutShort && route.queues.length === 0),
+      );
+    if (tangled.length > 0)
+      gaps.add(
+        `The dead letters of ${formatList(tangled)} in the vhost ${topology.vhost}: too many bindings might match.`,
+      );
     for (const { policy, reason } of policyMatches(topology).notChecked) {
       gaps.add(`The policy ${policy.name} in the vhost ${topology.vhost}: ${reason}.`);
     }

@@ -6,7 +6,7 @@ import { alternateOf, type Binding, DEFAULT_EXCHANGE, exchangeNamed, type Topolo
 import type { Cluster } from './cluster';
 import { listOf } from './lenient';
 import { isAddressable } from './management-api';
-import { assemble, type Frame, readBindings, readFrame, unseenVhost } from './topology';
+import { assemble, type Frame, readBindings, readFrame, unseenVhost, withFreshPolicies } from './topology';
 import { queueSchema, type ReportedQueue, USAGE_QUERY } from './topology-parts';
 
 /** The broker's largest page. A vhost that fits in one is cheaper to read whole than to walk. */
@@ -33,9 +33,10 @@ export async function readNeighbourhood(
     readOneQueue(cluster, vhost, name),
   ]);
   if (!page || frame.exchanges.length === 0) throw unseenVhost(cluster, vhost);
-  if (page.value.page_count > 1) return walk(cluster, vhost, frame, own);
+  if (page.value.page_count > 1) return withFreshPolicies(cluster, await walk(cluster, vhost, frame, own));
   const others = page.value.items.filter((queue) => queue.name !== own[0]?.name);
-  return assemble(vhost, frame, [...own, ...others], await readBindings(cluster, ['bindings', vhost]), true);
+  const bindings = await readBindings(cluster, ['bindings', vhost]);
+  return withFreshPolicies(cluster, assemble(vhost, frame, [...own, ...others], bindings, true));
 }
 
 async function readOneQueue({ api }: Cluster, vhost: string, name: string): Promise<ReportedQueue[]> {

@@ -1,9 +1,18 @@
+import { isDeepStrictEqual } from 'node:util';
 import { BotError } from '../common/errors';
 import { withPolicies } from '../topology/policies';
-import { type Binding, type Exchange, groupBy, type Policy, type Topology } from '../topology/topology';
+import {
+  type Binding,
+  type Exchange,
+  groupBy,
+  type Policy,
+  type Topology,
+  type TopologyQueue,
+} from '../topology/topology';
 import { HOW_TO_SEE_A_VHOST, readVersion } from './broker-info';
 import type { Cluster } from './cluster';
 import { listOf } from './lenient';
+import { isAddressable } from './management-api';
 import {
   bindingsSchema,
   DECLARATIONS_QUERY,
@@ -47,12 +56,13 @@ export async function readTopologies(
   ]);
   const [queuesIn, bindingsIn, policiesIn] = [byVhost(queues?.value ?? []), byVhost(bindings), byVhost(frame.policies)];
   // Each vhost has the broker's own exchanges, so one with none is one that the bot may not see.
-  return [...byVhost(frame.exchanges)]
+  const topologies = [...byVhost(frame.exchanges)]
     .filter(([name]) => cluster.covers(name))
     .map(([name, exchanges]) => {
       const own = { ...frame, exchanges, policies: policiesIn.get(name) ?? [] };
       return assemble(name, own, queuesIn.get(name) ?? [], bindingsIn.get(name) ?? [], true);
     });
+  return withUsage ? Promise.all(topologies.map((topology) => withFreshPolicies(cluster, topology))) : topologies;
 }
 
 export async function readFrame(cluster: Cluster, vhost?: string): Promise<Frame> {
@@ -93,6 +103,42 @@ export function assemble(
   const reported: Topology = { vhost, ...frame, queues, bindings, isWhole };
   if (queues.every(({ hasPolicies }) => hasPolicies)) return reported;
   return { ...reported, queues: queues.map((queue) => (queue.hasPolicies ? queue : withPolicies(reported, queue))) };
+}
+
+/** Past this many, one list is less work for the broker than a request for each. */
+const MOST_QUEUES_TO_ASK = 3;
+
+/**
+ * Statistics show a changed policy seconds late, which is just when someone checks whether their fix worked.
+ * So where they differ from what the policies say, the broker is asked for the queue's own record.
+ */
+export async function withFreshPolicies({ api }: Cluster, topology: Topology): Promise<Topology> {
+  const { vhost, queues } = topology;
+  const doubtful = queues.filter(
+    (queue) => !isDeepStrictEqual(policiesOf(queue), policiesOf(withPolicies(topology, queue))),
+  );
+  if (doubtful.length === 0) return topology;
+  const options = { query: DECLARATIONS_QUERY };
+  const asksEach =
+    !topology.isWhole || (doubtful.length <= MOST_QUEUES_TO_ASK && doubtful.every(({ name }) => isAddressable(name)));
+  const replies = await Promise.all(
+    asksEach
+      ? doubtful.map(({ name }) => api.find(['queues', vhost, name], queueSchema, options))
+      : [api.find(['queues', vhost], listOf(queueSchema), options)],
+  );
+  const records = new Map(replies.flatMap((reply) => reply?.value ?? []).map((record) => [record.name, record]));
+  const refreshed = queues.map((queue) => {
+    const record = records.get(queue.name);
+    if (!record) return queue;
+    return record.hasPolicies
+      ? { ...queue, ...policiesOf(record), deliveryLimit: record.deliveryLimit }
+      : withPolicies(topology, queue);
+  });
+  return { ...topology, queues: refreshed };
+}
+
+function policiesOf({ policy, operatorPolicy, effectivePolicy }: TopologyQueue): Partial<TopologyQueue> {
+  return { policy, operatorPolicy, effectivePolicy };
 }
 
 export function unseenVhost(cluster: Cluster, vhost: string): BotError {

@@ -86,7 +86,11 @@ export async function makeSnapshot(cluster: Cluster, subject: Subject, at: numbe
 }
 
 /** The oldest go when there are too many, or they take too much room. */
-export async function saveSnapshot(store: Store, { attachment, button: _, ...summary }: Snapshot): Promise<void> {
+export async function saveSnapshot(
+  store: Store,
+  { attachment, button: _, ...summary }: Snapshot,
+  mostBytes = MOST_STORED_BYTES,
+): Promise<void> {
   const packed = (await promisify(gzip)(attachment.content)).toString('base64');
   const writes: Write[] = [
     put(summaries, summary.id, { ...summary, storedBytes: packed.length }),
@@ -95,7 +99,7 @@ export async function saveSnapshot(store: Store, { attachment, button: _, ...sum
   let bytes = packed.length;
   for (const [newer, older] of (await listSnapshots(store)).entries()) {
     bytes += older.storedBytes;
-    if (bytes > MOST_STORED_BYTES || newer + 1 >= MOST_SNAPSHOTS)
+    if (bytes > mostBytes || newer + 1 >= MOST_SNAPSHOTS)
       writes.push(remove(summaries, older.id), remove(contents, older.id));
   }
   await store.commit(writes);

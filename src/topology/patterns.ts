@@ -3,10 +3,12 @@ import { createContext, Script } from 'node:vm';
 /** The names that a pattern matches, or why that is not known. */
 export type PatternMatch = { ok: true; matched: string[] } | { ok: false; reason: string };
 
-/** An ordinary pattern gets through 10,000 names in about a millisecond. The rest is room for a busy machine. */
-const MOST_MS_PER_PATTERN = 250;
-/** After this many patterns have run out of time, the others that could backtrack are not tried. */
-const MOST_TIMEOUTS = 3;
+/** An ordinary pattern gets through 10,000 names in about a millisecond. */
+const MOST_MS_PER_PATTERN = 100;
+/** Once patterns have taken this much processor time together, those that could backtrack are not tried. */
+const MOST_MS_IN_ALL = 1500;
+/** The limit runs by the clock, so on a busy machine it can pass while the pattern has had no turn. */
+const MOST_TRIES = 10;
 const LONGEST_NAME = 255;
 
 /** PCRE that JavaScript would accept and take to mean something else. */
@@ -22,24 +24,32 @@ const filterNames = new Script('search()');
  * Use one matcher for one piece of work: its patience is shared between the patterns.
  */
 export function patternMatcher(): (pattern: string, names: readonly string[]) => PatternMatch {
-  let timeouts = 0;
+  let spentMs = 0;
   return (pattern, names) => {
     const expression = compile(pattern);
     if (!expression) return { ok: false, reason: 'JavaScript cannot read its pattern' };
     const search = (): string[] => names.filter((name) => expression.test(asBytes(name)));
-    if (!canBacktrackFar(pattern)) return { ok: true, matched: search() };
-    const tooSlow: PatternMatch = { ok: false, reason: 'its pattern takes too long to match' };
-    if (timeouts >= MOST_TIMEOUTS) return tooSlow;
-    try {
-      sandbox.search = search;
-      return { ok: true, matched: filterNames.runInContext(sandbox, { timeout: MOST_MS_PER_PATTERN }) };
-    } catch {
-      timeouts += 1;
-      return tooSlow;
-    } finally {
-      sandbox.search = undefined;
+    if (!canBacktrack(pattern)) return { ok: true, matched: search() };
+    const giveUpAt = Math.min(MOST_MS_IN_ALL, spentMs + MOST_MS_PER_PATTERN);
+    for (let tries = 0; tries < MOST_TRIES && spentMs < giveUpAt; tries++) {
+      const before = process.cpuUsage();
+      const matched = interruptibly(search);
+      spentMs += process.cpuUsage(before).user / 1000;
+      if (matched) return { ok: true, matched };
     }
+    return { ok: false, reason: 'its pattern takes too long to match' };
   };
+}
+
+function interruptibly(search: () => string[]): string[] | undefined {
+  try {
+    sandbox.search = search;
+    return filterNames.runInContext(sandbox, { timeout: MOST_MS_PER_PATTERN });
+  } catch {
+    return undefined;
+  } finally {
+    sandbox.search = undefined;
+  }
 }
 
 function compile(pattern: string): RegExp | undefined {
@@ -53,9 +63,9 @@ function compile(pattern: string): RegExp | undefined {
   }
 }
 
-/** With one repetition and no groups, a match costs at most the square of a name's 255 bytes. */
-function canBacktrackFar(pattern: string): boolean {
-  return pattern.includes('(') || (pattern.match(/[*+?{|]/g) ?? []).length > 1;
+/** Plain text cannot, even where it ends in `.*`. */
+function canBacktrack(pattern: string): boolean {
+  return /[*+?{|(]/.test(pattern.replace(/\.\*$/, ''));
 }
 
 /** The broker matches bytes, so `.` is not a whole `é`. */

@@ -91,6 +91,15 @@ test('trace follows the retry loop', async () => {
   );
 });
 
+test('trace shows a policy as soon as it is set', async () => {
+  await waitFor(async () => 'consumers' in (await broker.api<object>('GET', ['queues', staging, 'invoices'])));
+  await broker.api('PUT', ['operator-policies', staging, 'ttl'], {
+    pattern: '^invoices$',
+    definition: { 'message-ttl': 60_000 },
+  });
+  expect((await ask('trace invoices')).text).toMatch(/message-ttl +1 min, from the operator policy ttl/);
+});
+
 describe('lint', () => {
   test('passes a sound vhost and fails a cluster with a fault', async () => {
     expect(await ask(`lint vhost=${shop}`)).toMatchObject({ exitCode: 0, json: { findings: [], notChecked: [] } });

@@ -21,6 +21,10 @@ test.each([
     'parameters[0].value.pattern is missing',
   ],
   ['{"queues": {}}', 'line 1, column 12: queues must be a list'],
+  [
+    '{"vhosts": [{"name": "shop"}],\n"queues": [{"name": "a", "vhost": "Shop"}]}',
+    'line 2, column 35: the vhost "Shop" is not',
+  ],
   ['[]', 'the file must be an object'],
   ['{"name": "my-package"}', 'is not a definitions file'],
   ['{"exchanges": [],\n"Queues": []}', 'line 2, column 11: "Queues" should be "queues"'],

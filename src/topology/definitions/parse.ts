@@ -7,6 +7,8 @@ import { type Definitions, definitionsSchema } from './schema';
 const SECTIONS = ['vhosts', 'queues', 'exchanges', 'bindings', 'policies', 'parameters'];
 const OTHER_SECTIONS = ['users', 'permissions', 'topic_permissions', 'global_parameters'];
 const MOST_PROBLEMS = 5;
+/** Each is compared with every declared one. */
+const MOST_UNDECLARED_VHOSTS = 20;
 
 const SYNTAX: Record<string, string> = {
   InvalidCommentToken: 'JSON allows no comments, and the broker would refuse the file',
@@ -22,13 +24,14 @@ const SYNTAX: Record<string, string> = {
   InvalidSymbol: 'this is not JSON. Text goes in straight double quotes, and a template must be filled in first',
 };
 
-/** Errors give the line and column, and never quote the file, which may hold password hashes. */
+/** Errors give the line and column, and quote nothing but names from the file, which may hold password hashes. */
 export function parseDefinitions(text: string, file: string): Definitions {
   if (text.trim() === '') throw new BotError('bad-input', `${file} is empty.`);
   const json = parseJson(text, file);
   const parsed = definitionsSchema.safeParse(json);
   if (parsed.success) {
     checkSections(Object.keys(json as object), text, file);
+    checkVhosts(parsed.data, text, file);
     return parsed.data;
   }
   const { issues } = parsed.error;
@@ -68,6 +71,22 @@ function checkSections(keys: string[], text: string, file: string): void {
     'bad-input',
     `${file} is not a definitions file: it has no queues, exchanges or policies.\n${advice}`,
   );
+}
+
+/** A misspelt vhost would otherwise be checked as a vhost of its own. One that is unlike the others may exist already. */
+function checkVhosts(definitions: Definitions, text: string, file: string): void {
+  const declared = definitions.vhosts.map(({ name }) => name);
+  const seen = new Set(['/', ...declared]);
+  for (const section of ['queues', 'exchanges', 'bindings', 'policies'] as const) {
+    for (const [index, { vhost = '/' }] of definitions[section].entries()) {
+      if (seen.has(vhost) || seen.size > declared.length + MOST_UNDECLARED_VHOSTS) continue;
+      seen.add(vhost);
+      const [meant] = nearestNames(vhost.normalize('NFKC'), declared, 1);
+      if (meant === undefined) continue;
+      const place = locator(text, file)([section, index, 'vhost']);
+      throw new BotError('bad-input', `${place}: the vhost "${vhost}" is not under "vhosts". Should it be "${meant}"?`);
+    }
+  }
 }
 
 function treeOf(text: string, errors: ParseError[] = []): ReturnType<typeof parseTree> {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 
-const name = z.string({ error: ({ input }) => (input === undefined ? 'is missing' : 'must be text') });
+const text = z.string({ error: ({ input }) => (input === undefined ? 'is missing' : 'must be text') });
+const name = text.max(255, 'is longer than the 255 bytes that AMQP allows');
 const vhost = name.optional();
 /** Older brokers export an empty table as `[]`. */
 const table = z.preprocess(
@@ -34,7 +35,7 @@ function settings(prefix: string): z.ZodType<Record<string, unknown>> {
 const APPLY_TO = ['all', 'queues', 'exchanges', 'classic_queues', 'quorum_queues', 'streams'] as const;
 
 const rule = {
-  pattern: name,
+  pattern: text,
   'apply-to': z.enum(APPLY_TO, `must be one of ${APPLY_TO.join(', ')}`).default('all'),
   priority: z.number('must be a number, without quotes').default(0),
   definition: settings(''),
