@@ -92,7 +92,7 @@ async function moveAll({ mover, gauge }: Session, course: Course, run: Run): Pro
     searching = left === leftBefore ? Math.min(taken * 2, MOST_WHILE_SEARCHING) : 0;
     if (taken === 0 && !mover.failure) {
       if ((await readyIn(gauge, queue)) === 0) return { state: 'done', ranDry: true };
-      throw new BotError('refused', `${queue} gives the bot no messages: another consumer is its single active one.`);
+      throw new BotError('refused', `${queue} has messages ready, but gives the bot none.`);
     }
     if (mover.metAgain > MEETINGS_FOR_EACH_MESSAGE * toLook) {
       throw new BotError('refused', 'Messages of a higher priority keep coming back in front of the rest.');

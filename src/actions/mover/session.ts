@@ -42,6 +42,9 @@ export function withMover<T>(opening: Opening, work: (session: Session) => Promi
     try {
       const [level, onlyUser] = await Promise.all([gauge.read(queue), onlyUserOf(cluster)]);
       if (!level) throw new BotError('refused', `The queue ${queue} no longer exists.`);
+      if (opening.singleActiveConsumer && level.consumers > 0) {
+        throw new BotError('refused', `${queue} has a single active consumer, so it gives the bot no messages.`);
+      }
       const outlet = await Outlet.open(cluster, vhost);
       closers.push(() => outlet.close());
       if (!opening.isReadOnly && !(await outlet.mayPublish('', queue))) {

@@ -8,7 +8,7 @@ import type { Proposal } from '../guard/action';
 import { guaranteeNote, sourceWarnings, warningList } from '../mover/cautions';
 import { settingsNow } from '../mover/limits';
 import type { Survey } from '../mover/survey';
-import { STAY_REASONS } from '../mover/tally';
+import { STAY_REASONS, totalOf } from '../mover/tally';
 import { DEFAULT_RATE, type Details } from './details';
 import { type Estimate, scaled } from './estimate';
 import { addedDelay } from './pacer';
@@ -100,8 +100,9 @@ function wayTo(exchanges: Set<string> | undefined): string {
 function paceFacts(planned: Planned): Fact[] {
   const { details, expected, readings } = planned;
   const [main] = readings;
-  const sampled = [...expected.moves.values()].reduce((sum, count) => sum + count, 0);
+  const sampled = totalOf(expected.moves);
   const count = sampled > 0 ? scaled(expected, details, sampled) : details.most;
+  const takes = (perSecond: number): string => formatDuration(Math.max(1, count / perSecond));
   const isConsumed = readings.some(({ consumers }) => consumers > 0);
   const rate = details.rate ?? (isConsumed ? undefined : DEFAULT_RATE);
   const first = isConsumed ? `${CANARIES} first; then ` : '';
@@ -109,15 +110,15 @@ function paceFacts(planned: Planned): Fact[] {
   if (rate !== undefined) {
     return [
       { label: 'Rate', value: first + formatRate(rate) },
-      { label: 'Duration', value: `about ${formatDuration(Math.max(1, count / rate))}${watching}` },
+      { label: 'Duration', value: `about ${takes(rate)}${watching}` },
       { label: 'Delay to live traffic', value: delayAt(rate, count, main) },
     ];
   }
   const spare = main && spareOf(main);
   const delay = Math.max(...readings.map(({ sloSeconds }) => addedDelay(sloSeconds)));
   const duration = spare
-    ? `about ${formatDuration(Math.max(1, count / spare))} at the ${formatRate(spare)} seen to be spare`
-    : `${formatDuration(Math.max(1, count / DEFAULT_RATE))} if consumers have ${formatRate(DEFAULT_RATE)} to spare`;
+    ? `about ${takes(spare)} at the ${formatRate(spare)} seen to be spare`
+    : `${takes(DEFAULT_RATE)} if consumers have ${formatRate(DEFAULT_RATE)} to spare, ${takes(DEFAULT_RATE / 10)} if ${formatRate(DEFAULT_RATE / 10)}`;
   return [
     { label: 'Rate', value: `${first}paced by the consumers' spare capacity` },
     { label: 'Duration', value: duration + watching },

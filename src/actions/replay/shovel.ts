@@ -173,7 +173,9 @@ export async function runShovel(details: Details, run: Run): Promise<Outcome> {
   const isWhole = why === undefined;
   let counts = await count();
   const endAt = Date.now() + STATISTICS_LAG_MS;
-  while (Date.now() < endAt && !(isWhole && counts.left >= most && counts.arrived >= most)) {
+  const isSettled = ({ left, arrived, remaining }: Counts): boolean =>
+    isWhole && Math.min(left, arrived, source.depth - remaining) >= most;
+  while (Date.now() < endAt && !isSettled(counts)) {
     await sleep(POLL_MS);
     counts = await count();
   }
