@@ -1,12 +1,13 @@
 import { MINUTE_MS, SECOND_MS } from '../common/duration';
 import { formatDuration } from '../common/format';
-import { type Queue, type Sample, sampleOf } from '../model/queue';
+import { completed, type Queue, type Sample, sampleOf } from '../model/queue';
 import { type Bounds, boundAge, LAG_SECONDS } from './bounds';
 import { stampedAge } from './head-timestamp';
+import { oldestHeld } from './held';
 import { type Limits, limitsOf } from './limits';
 import { lastOf, nth } from './nth';
 import { consumed, type Point, toPoints } from './points';
-import { countSurvivors, holdsOldMessages } from './survivors';
+import { countSurvivors } from './survivors';
 import { leastUncounted } from './uncounted';
 
 /** How long the oldest unfinished message has been in the queue, in seconds, at `queue.seenAt`. */
@@ -53,10 +54,18 @@ export function estimateAge(queue: Queue, samples: readonly Sample[], count: Cou
     losesOnlyToPurges: now.counters.published === 0 && !mayDiscard,
   });
   const bounds = boundAge(points, survivors, now.at);
-  const isHeld = count === 'all' && (holdsOldMessages(points) || now.depth > now.ready + now.unacked);
-  const blind = isHeld ? undefined : hiddenTurnover(points, bounds, limits, isPublishedTo);
-  const age = blind ?? qualify(isHeld ? bounds : belowTtl(bounds, limits.ttl, points), points, limits);
+  const isHeld = count === 'all' && (oldestHeld(points)?.isLong || now.depth > now.ready + now.unacked);
+  // A TTL that came by policy may not apply to older messages. Where every message is accounted for, none has expired.
+  const isExempt =
+    isHeld || (isPublishedTo && bounds.low > (limits.ttl ?? 0) + LAG_SECONDS && isAccountedFor(now, points));
+  const blind = isExempt ? undefined : hiddenTurnover(points, bounds, limits, isPublishedTo);
+  const age = blind ?? qualify(isExempt ? bounds : belowTtl(bounds, limits.ttl, points), points, limits);
   return count === 'all' ? crossCheck(age, queue, points) : age;
+}
+
+function isAccountedFor({ depth, counters }: Sample, points: Point[]): boolean {
+  const inLastStep = lastOf(points).published - nth(points, points.length - 2).published;
+  return Math.abs(counters.published - completed(counters) - depth) <= inLastStep;
 }
 
 function unknown(reason: string): Age {
@@ -80,7 +89,7 @@ export function whyNoCounters({ state, depth }: Queue): string {
 /** Arrivals that nobody counts and departures that nobody counts cancel, and look like a queue that stands still. */
 function hiddenTurnover(points: Point[], bounds: Bounds, limits: Limits, isPublishedTo: boolean): Age | undefined {
   const { ttl, isDroppingHead } = limits;
-  const outlivesTtl = ttl !== null && bounds.low > ttl;
+  const outlivesTtl = ttl !== null && bounds.low > ttl + (isPublishedTo ? LAG_SECONDS : 0);
   if (!isDroppingHead && !outlivesTtl) return undefined;
   const start = Math.max(
     0,
@@ -108,7 +117,8 @@ function unexpiredGrowth(points: Point[], ttl: number): number {
 function belowTtl(bounds: Bounds, ttl: number | null, points: Point[]): Bounds {
   if (ttl === null || bounds.high === null) return bounds;
   const heldFor = lastOf(points).unacked > 0 ? Number.POSITIVE_INFINITY : LAG_SECONDS;
-  return { ...bounds, seconds: Math.min(bounds.seconds, ttl), high: Math.min(bounds.high, ttl + heldFor) };
+  const low = Math.min(bounds.low, Math.max(0, ttl - LAG_SECONDS));
+  return { low, seconds: Math.min(bounds.seconds, ttl), high: Math.min(bounds.high, ttl + heldFor) };
 }
 
 /** The lower bound holds in any order of delivery. The upper one needs FIFO, and a history that goes back far enough. */

@@ -12,39 +12,52 @@ export interface Bounds {
 
 /** The most that a depth trails the queue: one tick to report it, and one to collect it. */
 export const LAG_SECONDS = 2 * TICK_SECONDS;
-/** Between the mean lag of a counter, half a tick, and that of a depth, a whole one. */
-const USUAL_LAG_SECONDS = 3.5;
 
 /** The oldest message arrived after the last point with no survivors, and before the first with some. */
-export function boundAge(points: Point[], survivors: Survivors[], now: number): Bounds {
+export function boundAge(points: Point[], { counts, ahead }: Survivors, now: number): Bounds {
   const since = (at: number): number => Math.max(0, now - at) / SECOND_MS;
-  const cleared = survivors.findLastIndex(({ most }) => most <= 0);
-  const occupied = survivors.findIndex(({ least }, index) => index > cleared && least > 0);
+  const cleared = counts.findLastIndex(({ most }) => most <= 0);
+  const occupied = counts.findIndex(({ least }, index) => index > cleared && least > Math.ceil(ahead));
   const low = occupied < 0 ? 0 : since(nth(points, occupied).at);
   if (cleared < 0) return { low, seconds: low, high: null };
   const high = since(nth(points, cleared).at) + nth(points, cleared).blur + LAG_SECONDS;
-  const likely = since(likelyArrival(points, survivors, cleared));
-  return { low, seconds: Math.min(high, Math.max(low, likely)), high };
+  const likely = counts.map((count) => count.likely);
+  const seconds = since(likelyArrival(points, likely, cleared, ahead / 2));
+  return { low, seconds: Math.min(high, Math.max(low, seconds)), high };
 }
 
-function likelyArrival(points: Point[], survivors: Survivors[], cleared: number): number {
-  // The oldest survivor is the one that takes the count from 0 to 1.
-  const counts = survivors.map(({ likely }) => likely - 0.5);
-  const before = Math.max(
-    cleared,
-    counts.findLastIndex((count) => count <= 0),
+function likelyArrival(points: Point[], counts: number[], cleared: number, ahead: number): number {
+  const stepOf = (position: number): number =>
+    Math.max(
+      cleared,
+      counts.findLastIndex((count) => count <= position),
+    );
+  // The oldest survivor takes the count from 0 to 1. Departures that are only expected move that on, but never over
+  // a pause in the arrivals: a wrong guess there would cost the whole pause.
+  const [seen, expected] = [stepOf(0.5), stepOf(0.5 + ahead)];
+  const crossesAPause = counts.some(
+    (count, index) => index > seen && index <= expected && nth(counts, index + 1) <= count,
   );
-  const [from, to] = [nth(points, before), points[before + 1]];
+  const [step, position] = crossesAPause && points[seen + 2] ? [seen, 0.5] : [expected, 0.5 + ahead];
+  const [from, to] = [nth(points, step), points[step + 1]];
   if (!to) return Number.POSITIVE_INFINITY;
-  const rateAfter = (index: number): number =>
-    (nth(counts, index + 1) - nth(counts, index)) / (nth(points, index + 1).at - nth(points, index).at);
-  // Steady arrivals are spread over the step. A burst may have come anywhere in it, so the middle errs least.
-  const neighbours = [rateAfter(before - 1), ...(points[before + 2] ? [rateAfter(before + 1)] : [])];
-  const steadiness = within01(Math.min(...neighbours) / rateAfter(before));
-  const share =
-    steadiness * within01(-nth(counts, before) / (nth(counts, before + 1) - nth(counts, before))) +
-    (1 - steadiness) / 2;
-  return from.at + share * (to.at - from.at) - (USUAL_LAG_SECONDS + from.blur / 2) * SECOND_MS;
+  const [before, after] = [nth(counts, step), nth(counts, step + 1)];
+  // A counter is half a tick old on average. Where only the depth moved, it is a whole one.
+  const lag = (TICK_SECONDS * (1 + within01((to.depth - from.depth) / (after - before))) + from.blur) / 2;
+  return from.at + shareOfStep(points, counts, step, position) * (to.at - from.at) - lag * SECOND_MS;
+}
+
+/** How far into a step the count passed a position. A burst may have come anywhere in it, so the middle errs least. */
+function shareOfStep(points: Point[], counts: number[], step: number, position: number): number {
+  const rateOf = (index: number): number =>
+    (nth(counts, index + 1) - nth(counts, index)) / (nth(points, index + 1).at - nth(points, index).at) || 0;
+  const [earlier, rate, later] = [rateOf(step - 1), rateOf(step), rateOf(step + 1)];
+  const even = within01((position - nth(counts, step)) / (nth(counts, step + 1) - nth(counts, step)));
+  const isFlowing = nth(counts, step + 2) - nth(counts, step + 1) > 2;
+  // A flow that began in this step went at the pace of the next.
+  if (earlier <= 0 && isFlowing && rate <= 1.1 * later) return within01(1 - ((1 - even) * rate) / later);
+  const steadiness = within01(Math.min(earlier, points[step + 2] ? later : earlier) / rate);
+  return steadiness * even + (1 - steadiness) / 2;
 }
 
 function within01(value: number): number {

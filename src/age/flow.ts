@@ -1,5 +1,6 @@
 import { SECOND_MS } from '../common/duration';
 import type { Sample } from '../model/queue';
+import { keepsFalling } from './lag';
 import { lastOf, nth } from './nth';
 import { type Counting, secondsBetween, toPoints, unexplained } from './points';
 import { leastUncounted } from './uncounted';
@@ -51,11 +52,7 @@ export function measureFlow(
   const { gained, lost } = nth(leastUncounted(all, false), from);
   // Once a mismatch is proved to be more than noise, all of it counts.
   const net = unexplained(last) - unexplained(first);
-  const isSteadyLoss =
-    lost === 0 &&
-    net < 0 &&
-    all.length - from > 2 &&
-    all.slice(from + 1).every((point, index) => unexplained(point) < unexplained(nth(all, from + index)));
+  const isSteadyLoss = keepsFalling(all, all.length - 1 - from);
   const turnover = Math.min(gained, lost);
   const arrivals = last.published - first.published + (gained > 0 ? turnover + Math.max(0, net) : 0);
   const unacked = last.rejected - first.rejected + (lost > 0 || isSteadyLoss ? turnover + Math.max(0, -net) : 0);

@@ -1,5 +1,6 @@
 import { SECOND_MS } from '../common/duration';
 import { type Counters, completed, type Sample } from '../model/queue';
+import { nth } from './nth';
 
 /** The broker collects counters this often. Depths take up to one more round, as each queue reports on its own timer. */
 export const TICK_SECONDS = 5;
@@ -21,6 +22,13 @@ export interface Point {
   rejected: number;
   /** Messages that may have left while the counters were being reset. */
   doubtful: number;
+}
+
+/** A number of messages that is known only roughly. */
+export interface Range {
+  least: number;
+  likely: number;
+  most: number;
 }
 
 export interface Counting {
@@ -54,7 +62,7 @@ export function toPoints(samples: readonly Sample[], counting: Counting = {}): P
     });
     earlier = sample;
   }
-  if (!counting.ignoresRejections) countRejections(points);
+  if (points.length > 0 && !counting.ignoresRejections) countRejections(points);
   return points;
 }
 
@@ -106,24 +114,41 @@ function usable(samples: readonly Sample[]): Sample[] {
  * rejected or requeued. Requeued messages go out first, so a later first delivery shows that it was not requeued.
  */
 function countRejections(points: Point[]): void {
-  const firstDeliveries = (point: Point): number => point.handedOut - point.redelivered;
-  const baseline = -Math.min(points[0]?.unacked ?? 0, points[1]?.unacked ?? 0);
-  let wasRejecting = false;
-  for (const [index, point] of points.entries()) {
-    const [before, next] = [points[index - 1], points[index + 1] ?? point];
-    if (!before) continue;
-    const isConfirmed: boolean =
-      firstDeliveries(next) > firstDeliveries(point) || (wasRejecting && point.redelivered === before.redelivered);
-    const mayRemain = Math.max(before.unacked, point.unacked, next.unacked) + next.redelivered - point.redelivered;
-    const gone = firstDeliveries(point) - point.acked - mayRemain - baseline;
-    point.rejected = isConfirmed ? Math.max(before.rejected, gone) : before.rejected;
-    wasRejecting = point.rejected > before.rejected;
+  const total = provenRejections(points);
+  if (total <= 0) return;
+  // The proof comes later than the rejections, so they are dated by when the deliveries first went missing.
+  const baseline = unaccountedDeliveries(nth(points, 0));
+  let rejected = total;
+  for (const point of points.toReversed()) {
+    rejected = Math.max(0, Math.min(rejected, unaccountedDeliveries(point) - baseline));
+    point.rejected = rejected;
   }
+}
+
+function provenRejections(points: Point[]): number {
+  const heldAtFirst = Math.min(nth(points, 0).unacked, nth(points, 1).unacked);
+  return points.reduce((total, point, index) => {
+    const [before, next] = [nth(points, index - 1), nth(points, index + 1)];
+    if (firstDeliveries(next) <= firstDeliveries(point)) return total;
+    // A delivery may show as unacked only in the next sample, or be acked by then.
+    const mayBeHeld = Math.max(before.unacked, point.unacked, next.unacked + next.acked - point.acked);
+    const requeued = next.redelivered - point.redelivered;
+    return Math.max(total, firstDeliveries(point) - point.acked - mayBeHeld - requeued + heldAtFirst);
+  }, 0);
+}
+
+export function firstDeliveries(point: Point): number {
+  return point.handedOut - point.redelivered;
 }
 
 /** Messages that surely left by way of a consumer. */
 export function consumed(point: Point): number {
   return point.completed + point.rejected;
+}
+
+/** First deliveries that are not acked, held or known to be rejected: they were requeued, or rejected just now. */
+export function unaccountedDeliveries(point: Point): number {
+  return firstDeliveries(point) - point.acked - point.unacked - point.rejected;
 }
 
 /** The part of the depth that no counter explains. It rises with dead-letter arrivals, and falls with expiry and purges. */

@@ -48,7 +48,7 @@ function plausibleRange(points: Point[], index: number, depthMayLead: boolean): 
 }
 
 /** The earliest point after which this one's depth may have been read. */
-function depthReadSince(points: Point[], index: number): number {
+export function depthReadSince(points: Point[], index: number): number {
   const { at, depth } = nth(points, index);
   let since = index - 1;
   while (since > 0 && nth(points, since).depth === depth && at - nth(points, since).at < SLOWEST_DEPTH_MS) since--;

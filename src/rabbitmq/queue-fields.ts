@@ -93,9 +93,9 @@ export function toQueue(raw: RawQueue, cluster: string, seenAt: number, isCounti
   };
 }
 
-function countersOf({ message_stats: stats, message_bytes: bytes }: RawQueue): Counters | null {
-  // With statistics switched off the broker can still give the depth, but never the bytes.
-  if (stats === null || (stats === undefined && typeof bytes !== 'number')) return null;
+function countersOf({ message_stats: stats, message_bytes: bytes, type }: RawQueue): Counters | null {
+  // With statistics switched off the broker can still give the depth, but never the bytes. Nor has a stream any.
+  if (stats === null || (stats === undefined && typeof bytes !== 'number' && type !== 'stream')) return null;
   return {
     published: stats?.publish ?? 0,
     delivered: stats?.deliver ?? 0,

@@ -67,7 +67,12 @@ export function failureData({ listings }: Survey): Record<string, unknown> {
 
 export function unreadNote({ unread }: Survey): Block[] {
   const text = `To spare the broker, the history of ${plural(unread, 'more queue')} was not read. Ask about fewer queues to see them.`;
-  return unread > 0 ? [{ kind: 'note', text }] : [];
+  return note(unread, text);
+}
+
+/** Small print about so many queues, unless there are none. */
+export function note(count: number, text: string): Block[] {
+  return count > 0 ? [{ kind: 'note', text }] : [];
 }
 
 const MOST_QUEUE_BUTTONS = 3;

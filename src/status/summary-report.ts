@@ -11,6 +11,7 @@ import {
   failureBlocks,
   failureData,
   nextSteps,
+  note,
   oldestSighting,
   placeWriter,
   unreadNote,
@@ -40,7 +41,9 @@ export function summaryReport(
   survey: Survey,
   about: { glob: string } | { clusters: ClusterNodes[] },
 ): Report {
-  const statuses = worstFirst(survey.statuses);
+  const hasStatistics = survey.statuses.some(({ queue }) => queue.counters);
+  const newborn = hasStatistics ? survey.statuses.filter(isNewborn) : [];
+  const statuses = worstFirst(survey.statuses.filter((status) => !hasStatistics || !isNewborn(status)));
   const clusters = 'clusters' in about ? about.clusters : [];
   const silent = survey.listings.filter(({ failure }) => failure).map(({ cluster }) => cluster.name);
   const troubles = clusters.flatMap((one) =>
@@ -72,7 +75,11 @@ export function summaryReport(
       : []),
     ...(clusters.length > 0 && statuses.length > 0 ? [totals(statuses, clusters)] : []),
     ...(items.length > 0 ? [{ kind: 'list' as const, items }] : []),
-    ...(more > 0 ? [{ kind: 'note' as const, text: `And ${plural(more, 'more queue')}, none worse than these.` }] : []),
+    ...note(more, `And ${plural(more, 'more queue')}, none worse than these.`),
+    ...note(
+      newborn.length,
+      `No statistics yet for ${formatList(newborn.map(({ queue }) => queue.name))}: a new queue has none for about 10 s.`,
+    ),
     ...unreadNote(survey),
   ];
   const doubts: Tone[] = silent.length > 0 || statuses.length === 0 ? ['unknown'] : [];
@@ -95,10 +102,15 @@ export function summaryReport(
     asOf: oldestSighting(statuses.map(({ queue }) => queue)) ?? context.now(),
     data: {
       ...('clusters' in about && { clusters: clusters.map(clusterData) }),
-      queues: statuses.map(queueData),
+      queues: [...statuses, ...newborn].map(queueData),
       ...failureData(survey),
     },
   };
+}
+
+/** Temporary queues come and go all the time, and must not put a whole cluster in doubt. */
+function isNewborn({ queue, judgement }: QueueStatus): boolean {
+  return queue.depth === null && (queue.state ?? 'running') === 'running' && !judgement;
 }
 
 function queuesSentence(statuses: QueueStatus[], glob: string | undefined, unread: number): Span[] {
@@ -121,7 +133,11 @@ function queuesSentence(statuses: QueueStatus[], glob: string | undefined, unrea
     return [`${formatCount(alike)} of `, ...all, ` ${verdicts[tone]}. `, name, ` ${summaryOf(worst)}.`];
   const watched = statuses.filter(({ judgement }) => judgement && judgement.basis !== 'nothing').length;
   if (!worst.queue.depth || worst.queue.type === 'stream') return ['Nothing is waiting in the ', ...all, '.'];
-  const oldest: Span[] = [`the oldest message${unread > 0 ? ' seen' : ''} is in `, name, `: ${ageText(worst.age)}.`];
+  const oldest: Span[] = [
+    `the oldest message${unread > 0 || statuses.some(({ queue, age }) => queue.type !== 'stream' && age.high === null) ? ' known' : ''} is in `,
+    name,
+    `: ${ageText(worst.age)}.`,
+  ];
   if (watched === 0) return ['Of ', ...all, ', none with an SLO, ', ...oldest];
   return [
     watched === statuses.length

@@ -1,4 +1,5 @@
 import { setImmediate as breathe } from 'node:timers/promises';
+import { SECOND_MS } from '../common/duration';
 import { attempt, BotError, hasCode } from '../common/errors';
 import type { SloRule } from '../config/slos';
 import type { Context } from '../dispatch/command';
@@ -26,6 +27,8 @@ export interface Survey {
   statuses: QueueStatus[];
   /** Queues that have no history here, and were past the limit for reading the broker's. */
   unread: number;
+  /** Queues that have no history here, and need none: the broker shows nothing of interest in them just now. */
+  quiet: Set<QueueStatus>;
 }
 
 /** Which queues most deserve a request for their history. */
@@ -86,42 +89,51 @@ export async function survey(
       const rule = ruleFor(rules, queue, context.now());
       statuses.push(history ? assessFromHistory(history, queue, rule) : assessQueue(queue, [], rule));
     }
-    const lacking = failure ? [] : await mostInNeed(cluster, statuses, interest);
+    const { lacking, quiet } = failure ? { lacking: [], quiet: [] } : await mostInNeed(cluster, statuses, interest);
     const reads = lacking.slice(0, MOST_HISTORIES_TO_READ).map(async (status) => {
       const { queue, rule } = status;
       const own = history?.samples(queue).filter(({ at }) => at < queue.seenAt) ?? [];
       Object.assign(status, assessQueue(queue, mergeSamples(own, await readSamples(cluster, queue)), rule));
     });
     await Promise.all(reads);
-    return { statuses, unread: Math.max(0, lacking.length - MOST_HISTORIES_TO_READ) };
+    return { statuses, quiet, unread: Math.max(0, lacking.length - MOST_HISTORIES_TO_READ) };
   });
   const all = await Promise.all(surveyed);
   return {
     listings,
     statuses: all.flatMap(({ statuses }) => statuses),
+    quiet: new Set(all.flatMap(({ quiet }) => quiet)),
     unread: all.reduce((sum, { unread }) => sum + unread, 0),
   };
 }
 
-async function mostInNeed(cluster: Cluster, statuses: QueueStatus[], interest: Interest): Promise<QueueStatus[]> {
-  const isUnwatched = ({ queue, samples }: QueueStatus): boolean =>
-    queue.counters !== null && queue.seenAt - (samples.at(-2)?.at ?? 0) > LONGEST_SWEEP_GAP_MS && samples.length < 3;
+/** Those that the broker's history would tell most about come first. */
+async function mostInNeed(
+  cluster: Cluster,
+  statuses: QueueStatus[],
+  interest: Interest,
+): Promise<{ lacking: QueueStatus[]; quiet: QueueStatus[] }> {
+  const unwatched = statuses.filter(
+    ({ queue, flow }) => queue.counters && (!flow || flow.seconds * SECOND_MS > LONGEST_SWEEP_GAP_MS),
+  );
+  const areFew = unwatched.length <= MOST_HISTORIES_TO_READ;
   if (interest === 'backlog') {
-    const isSilent = ({ judgement }: QueueStatus): boolean =>
-      judgement?.basis === 'traffic' && judgement.state === 'unknown';
+    const wanted = statuses.filter(needsHistory);
     const hasLimit = ({ judgement }: QueueStatus): number =>
       Number(judgement !== undefined && judgement.basis !== 'nothing');
-    return statuses
-      .filter(
-        (status) =>
-          status.age.needsHistory || isSilent(status) || (statuses.length <= MOST_HISTORIES_TO_READ && !status.flow),
-      )
-      .sort((a, b) => hasLimit(b) - hasLimit(a) || (b.queue.depth ?? 0) - (a.queue.depth ?? 0));
+    wanted.sort((a, b) => hasLimit(b) - hasLimit(a) || (b.queue.depth ?? 0) - (a.queue.depth ?? 0));
+    const all = [...new Set([...wanted, ...unwatched])];
+    return { lacking: all.length <= MOST_HISTORIES_TO_READ ? all : wanted, quiet: [] };
   }
-  const unwatched = statuses.filter(isUnwatched);
-  if (unwatched.length <= MOST_HISTORIES_TO_READ) return unwatched;
-  const rates = await attempt(readRoughRates(cluster));
-  if (!rates.ok) return unwatched;
+  const rates = areFew ? undefined : await attempt(readRoughRates(cluster));
+  if (!rates?.ok) return { lacking: unwatched, quiet: [] };
   const weight = ({ queue }: QueueStatus): number => rates.value.get(queueKey(queue))?.[interest] ?? 0;
-  return unwatched.filter((status) => weight(status) > 0).sort((a, b) => weight(b) - weight(a));
+  return {
+    lacking: unwatched.filter((status) => weight(status) > 0).sort((a, b) => weight(b) - weight(a)),
+    quiet: unwatched.filter((status) => weight(status) <= 0),
+  };
+}
+
+function needsHistory({ age, judgement }: QueueStatus): boolean {
+  return age.needsHistory ?? (judgement?.basis === 'traffic' && judgement.state === 'unknown');
 }

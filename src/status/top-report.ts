@@ -1,0 +1,135 @@
+import { formatCount, formatList, formatRate, plural } from '../common/format';
+import type { Context } from '../dispatch/command';
+import { writeArgs } from '../dispatch/words';
+import type { Block, Report, Span } from '../report/report';
+import type { QueueStatus } from './assess';
+import { failureBlocks, failureData, nextSteps, note, oldestSighting, placeWriter, unreadNote } from './list-parts';
+import { queueData, toneOf } from './queue-report';
+import type { Interest, Survey } from './survey';
+import { ageText } from './wording';
+
+export const RANKINGS = ['age', 'depth', 'growth', 'rate'] as const;
+export type Ranking = (typeof RANKINGS)[number];
+
+interface Measure {
+  interest: Interest;
+  /** Null: unknown. Zero or less: not worth listing. */
+  of(status: QueueStatus): number | null;
+  /** Follows the leader's name in a sentence. */
+  leads(status: QueueStatus): string;
+  nobody: string;
+  columns: Record<string, (status: QueueStatus) => string>;
+}
+
+const age = (status: QueueStatus): string => ageText(status.age);
+const depth = ({ queue }: QueueStatus): string => formatCount(queue.depth);
+const arrivals = ({ flow }: QueueStatus): string => formatRate(flow?.arrivals ?? null);
+const departures = ({ flow }: QueueStatus): string => formatRate(flow?.departures ?? null);
+const growth = ({ flow }: QueueStatus): string => formatRate(flow?.growth ?? null);
+const isStream = ({ queue }: QueueStatus): boolean => queue.type === 'stream';
+
+/** A stream keeps what has been read, so it is ranked only by its traffic. */
+export const MEASURES: Record<Ranking, Measure> = {
+  age: {
+    interest: 'backlog',
+    of: (status) =>
+      isStream(status) || status.age.source === 'empty'
+        ? 0
+        : status.age.seconds === 0
+          ? Number.MIN_VALUE
+          : status.age.seconds,
+    leads: (status) => `has the oldest message: ${age(status)}`,
+    nobody: 'No message is waiting',
+    columns: { Age: age, Messages: depth },
+  },
+  depth: {
+    interest: 'backlog',
+    of: (status) => (isStream(status) ? 0 : status.queue.depth),
+    leads: (status) => `is the deepest queue, with ${plural(status.queue.depth ?? 0, 'message')}`,
+    nobody: 'No message is waiting',
+    columns: { Messages: depth, Age: age },
+  },
+  growth: {
+    interest: 'growth',
+    of: (status) => (isStream(status) || status.queue.depth === 0 ? 0 : (status.flow?.growth ?? null)),
+    leads: (status) => `is growing fastest, by ${growth(status)}`,
+    nobody: 'Nothing is growing',
+    columns: { Growth: growth, Messages: depth },
+  },
+  rate: {
+    interest: 'traffic',
+    of: ({ flow }) => flow && Math.max(flow.arrivals, flow.departures),
+    leads: (status) => `is the busiest queue: ${arrivals(status)} in, ${departures(status)} out`,
+    nobody: 'No message is moving',
+    columns: { In: arrivals, Out: departures },
+  },
+};
+
+export function topReport(
+  context: Context,
+  survey: Survey,
+  { by, count, queue: glob }: { by: Ranking; count: number; queue?: string },
+): Report {
+  const { statuses, listings } = survey;
+  const measure = MEASURES[by];
+  const measured = statuses.map((status) => ({ status, value: measure.of(status) }));
+  const ranked = measured
+    .filter(({ value }) => value !== null && value > 0)
+    .sort((a, b) => (b.value ?? 0) - (a.value ?? 0))
+    .slice(0, count)
+    .map(({ status }) => status);
+  const unknown = measured
+    .filter(({ status, value }) => value === null && !survey.quiet.has(status))
+    .map(({ status }) => status);
+  const [leader] = ranked;
+  const isStale = listings.some(({ failure }) => failure);
+  const among = `in the ${plural(statuses.length - unknown.length, 'queue')}${unknown.length > 0 ? ' that could be measured' : ''}`;
+  const answer: Span[] = leader
+    ? [{ code: leader.queue.name }, ` ${measure.leads(leader)}.`]
+    : [`${measure.nobody} ${among}.`];
+  const placeOf = placeWriter(statuses);
+  const nameOf = (status: QueueStatus): string => `${status.queue.name}${placeOf(status.queue)}`;
+  const table: Block = {
+    kind: 'table',
+    columns: ['Queue', ...Object.keys(measure.columns)],
+    rows: ranked.map((status) => [
+      nameOf(status) + (toneOf(status) === 'problem' ? ' (in breach)' : ''),
+      ...Object.values(measure.columns).map((cell) => cell(status)),
+    ]),
+  };
+  const isBlind = unknown.length === statuses.length;
+  const place = {
+    queue: glob,
+    cluster: context.clusters.length === 1 ? context.clusters[0]?.name : undefined,
+    vhost: context.vhost,
+  };
+  return {
+    tone: isStale || isBlind ? 'unknown' : ranked.some((status) => toneOf(status) === 'problem') ? 'problem' : 'info',
+    headline: isBlind
+      ? blindHeadline(by, unknown)
+      : isStale
+        ? ['A broker is not answering. When last seen: ', ...answer]
+        : answer,
+    blocks: [
+      ...failureBlocks(survey, context),
+      ...(leader ? [table] : []),
+      ...note(unknown.length, `The ${by} is unknown for ${formatList(unknown.map(nameOf))}.`),
+      ...unreadNote(survey),
+    ],
+    buttons: [
+      ...nextSteps(ranked.slice(0, 1)),
+      ...RANKINGS.filter((other) => other !== by).map((other) => ({
+        label: `By ${other}`,
+        verb: 'top',
+        args: writeArgs([other], place),
+      })),
+    ],
+    asOf: oldestSighting(statuses.map(({ queue }) => queue)) ?? context.now(),
+    data: { by, queues: ranked.map(queueData), unknown: unknown.length, ...failureData(survey) },
+  };
+}
+
+function blindHeadline(by: Ranking, [first]: QueueStatus[]): string {
+  if (!first) return 'The bot sees no queues.';
+  return `No queue's ${by} is known${first.age.reason ? `: ${first.age.reason}` : ''}.`;
+}
