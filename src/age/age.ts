@@ -1,4 +1,4 @@
-import { MINUTE_MS, SECOND_MS } from '../common/duration';
+import { SECOND_MS } from '../common/duration';
 import { formatDuration } from '../common/format';
 import { completed, type Queue, type Sample, sampleOf } from '../model/queue';
 import { type Bounds, boundAge, LAG_SECONDS } from './bounds';
@@ -20,7 +20,7 @@ export interface Age {
   source: 'flow' | 'timestamp' | 'empty' | 'none';
   /** Why the age is unknown or has no upper bound. It follows a colon in a sentence. */
   reason?: string;
-  /** More history would bound it. */
+  /** The broker's own history may bound it, or narrow its bounds. */
   needsHistory?: true;
   /** The age by the publisher's timestamp, where that is well beyond `low` and the counters do not bear it out. */
   publishedAgo?: number;
@@ -31,7 +31,11 @@ export type Count = 'all' | 'ready';
 
 const EMPTY: Age = { seconds: 0, low: 0, high: LAG_SECONDS, source: 'empty' };
 /** Publishing and arriving this far apart is more than a slow network or a drifting clock. */
-const LONG_BEFORE_SECONDS = MINUTE_MS / SECOND_MS;
+const LONG_BEFORE_SECONDS = 60;
+
+/** A bound this loose comes from a hole in the samples. */
+const MISSED_SWEEPS_SECONDS = 90;
+const BROKER_REMEMBERS_SECONDS = 3600;
 
 /** `samples` are oldest first. The queue as given is added to them. */
 export function estimateAge(queue: Queue, samples: readonly Sample[], count: Count = 'all'): Age {
@@ -141,7 +145,10 @@ function qualify({ low, seconds, high }: Bounds, points: Point[], limits: Limits
       'messages are being requeued, and a quorum queue with no delivery limit sends them to the back',
     );
   }
-  return { seconds: Math.round(seconds), low: Math.floor(low), high: Math.ceil(high), source: 'flow' };
+  const age: Age = { seconds: Math.round(seconds), low: Math.floor(low), high: Math.ceil(high), source: 'flow' };
+  return high - seconds > MISSED_SWEEPS_SECONDS && seconds < BROKER_REMEMBERS_SECONDS
+    ? { ...age, needsHistory: true }
+    : age;
 }
 
 /** The head's timestamp never moves a bound: it may be from a wrong clock, or from before a dead-lettering. */

@@ -2,7 +2,7 @@ import { SECOND_MS } from '../common/duration';
 import type { Sample } from '../model/queue';
 import { keepsFalling } from './lag';
 import { lastOf, nth } from './nth';
-import { type Counting, secondsBetween, toPoints, unexplained } from './points';
+import { type Counting, secondsBetween, toPoints, unaccountedDeliveries, unexplained } from './points';
 import { leastUncounted } from './uncounted';
 
 /** Messages a second, over the last `seconds`. */
@@ -50,12 +50,14 @@ export function measureFlow(
     first.depth === second.depth && first.published === second.published && first.completed === second.completed;
   const seconds = secondsBetween(wasStill ? { ...first, at: Math.max(first.at, windowAt) } : first, last);
   const { gained, lost } = nth(leastUncounted(all, false), from);
-  // Once a mismatch is proved to be more than noise, all of it counts.
-  const net = unexplained(last) - unexplained(first);
+  // Once rejections or a mismatch are proved to be more than noise, all of it counts.
+  const unproven = last.rejected > 0 ? Math.max(0, unaccountedDeliveries(last) - unaccountedDeliveries(first)) : 0;
+  const net = unexplained(last) - unexplained(first) + unproven;
   const isSteadyLoss = keepsFalling(all, all.length - 1 - from);
   const turnover = Math.min(gained, lost);
   const arrivals = last.published - first.published + (gained > 0 ? turnover + Math.max(0, net) : 0);
-  const unacked = last.rejected - first.rejected + (lost > 0 || isSteadyLoss ? turnover + Math.max(0, -net) : 0);
+  const unacked =
+    last.rejected - first.rejected + unproven + (lost > 0 || isSteadyLoss ? turnover + Math.max(0, -net) : 0);
   const acked = last.completed - first.completed;
   const growth = (last.depth - first.depth) / seconds;
   return {

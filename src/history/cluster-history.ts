@@ -12,12 +12,15 @@ const BYTES_A_QUEUE = 600;
 /** Well within the stored records' retention. */
 const REWRITE_AFTER_MS = DAY_MS;
 
+/** A broker that never gives a history must not be asked for one at every sweep. */
+const BACKFILL_TRIES = 3;
+
 export interface Remembered extends Track {
   shard: number;
   /** Missing from the last sweep. */
   isGone: boolean;
-  /** The broker's own history has been merged in, since the last gap in our sweeps. */
-  isBackfilled: boolean;
+  /** Tries that are left to merge in the broker's own history. A gap in our sweeps renews them. */
+  backfillTries: number;
 }
 
 export function trackKey({ vhost, name }: QueueRef): string {
@@ -39,7 +42,7 @@ export class ClusterHistory {
     for (const queue of queues) {
       const key = trackKey(queue);
       const track = this.tracks.get(key) ?? this.add(key, newTrack(queue, this.tracks.size), false);
-      if (queue.seenAt - track.queue.seenAt > LONGEST_SWEEP_GAP_MS) track.isBackfilled = false;
+      if (queue.seenAt - track.queue.seenAt > LONGEST_SWEEP_GAP_MS) track.backfillTries = BACKFILL_TRIES;
       if (queue === track.queue || advance(track, queue) || track.isGone) this.touch(track);
       track.isGone = false;
       seen.add(track);
@@ -56,7 +59,7 @@ export class ClusterHistory {
   restore(stored: StoredTrack[], trueAt: number): void {
     for (const item of stored) {
       const key = trackKey(item.queue);
-      const track = fromStored(item, trueAt, this.tracks.size % 40);
+      const track = fromStored(item, trueAt, this.tracks.size);
       if ((this.tracks.get(key)?.queue.seenAt ?? 0) < track.queue.seenAt) this.add(key, track, item.isGone ?? false);
       this.sweptAt = Math.max(this.sweptAt, track.queue.seenAt);
     }
@@ -91,7 +94,7 @@ export class ClusterHistory {
   }
 
   private add(key: string, track: Track, isGone: boolean): Remembered {
-    const remembered = { ...track, shard: shardOf(key), isGone, isBackfilled: false };
+    const remembered = { ...track, shard: shardOf(key), isGone, backfillTries: BACKFILL_TRIES };
     this.tracks.set(key, remembered);
     return remembered;
   }

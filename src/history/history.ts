@@ -45,11 +45,11 @@ export class History {
     const history = this.of(cluster.name);
     const lacking = queues.flatMap((queue) => {
       const track = history.tracks.get(trackKey(queue));
-      return track?.latest && !track.isBackfilled ? [track] : [];
+      return track?.latest && track.backfillTries > 0 ? [track] : [];
     });
     const filled = lacking.slice(0, MOST_BACKFILLS_A_SWEEP).map(async (track) => {
-      track.isBackfilled = true;
       const brokers = await readSamples(cluster, track.queue);
+      track.backfillTries = brokers.length > 1 ? 0 : track.backfillTries - 1;
       replaceSamples(track, mergeSamples(samplesOf(track), brokers));
       history.touch(track);
       return track.queue;

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { DAY_MS } from '../common/duration';
 import { type Queue, sampleOf } from '../model/queue';
 import type { Collection } from '../store/store';
-import type { Track } from './track';
+import { newTrack, type Track } from './track';
 
 /** Tracks are stored in this many records a cluster: about 40 queues to a record at 10,000 queues. */
 export const SHARD_COUNT = 256;
@@ -94,5 +94,5 @@ export function fromStored(
   stagger: number,
 ): Track {
   const queue = { ...stored, seenAt: isGone ? stored.seenAt : Math.max(stored.seenAt, trueAt) };
-  return { queue, latest: sampleOf(queue) ?? latest, stillSince, earlier, added: stagger };
+  return { ...newTrack(queue, stagger), latest: sampleOf(queue) ?? latest, stillSince, earlier };
 }

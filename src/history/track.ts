@@ -66,7 +66,12 @@ export function advance(track: Track, queue: Queue): boolean {
     queue.depth !== before.depth ||
     queue.policy !== before.policy;
   if (!sample || (latest && sample.at <= latest.at)) return hasNews;
-  if (latest && isUnchanged(latest, sample)) {
+  if (
+    latest &&
+    isUnchanged(latest, sample) &&
+    latest.counters.fetchedEmpty === sample.counters.fetchedEmpty &&
+    !latest.blur
+  ) {
     track.latest = sample;
     return hasNews;
   }

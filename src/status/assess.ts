@@ -1,10 +1,12 @@
 import { type Age, estimateAge } from '../age/age';
+import { LAG_SECONDS } from '../age/bounds';
 import { FLOW_WINDOW_SECONDS, type Flow, measureFlow } from '../age/flow';
 import { limitsOf } from '../age/limits';
-import { MINUTE_MS, SECOND_MS } from '../common/duration';
+import { lastOf, nth } from '../age/nth';
+import { SECOND_MS } from '../common/duration';
 import type { SloRule } from '../config/slos';
 import type { History } from '../history/history';
-import { type Queue, type Sample, sampleOf } from '../model/queue';
+import { completed, type Queue, type Sample, sampleOf } from '../model/queue';
 import { type Judgement, judge } from '../slo/judge';
 import { GROWTH_WINDOW_SECONDS } from '../slo/traffic';
 import { isDeadLetterQueue, isDelayQueue } from '../topology/roles';
@@ -43,38 +45,81 @@ export function assessQueue<Q extends Queue>(
   roles?: Roles,
 ): QueueStatus<Q> {
   const age = estimateAge(queue, samples, rule?.count);
-  const ignoresPublishes = Boolean(queue.depth) && limitsOf(queue, samples.slice(-3)).hasRefusedPublishes;
-  const flow = queue.counters && measureFlow(samples, FLOW_WINDOW_SECONDS, { ignoresPublishes });
-  const reading = { queue, age, samples, departures: flow?.departures ?? null };
+  const flow = flowOf(queue, samples);
   return {
     queue,
     samples,
     age,
     flow,
     rule,
-    judgement: rule && judge(rule, { ...reading, ...rolesOf(queue), ...roles }),
+    judgement: rule && judgeBy(rule, { queue, age, samples }, () => flow, roles),
   };
 }
 
-/** How far back to read, in turn, until the history bounds the age. Few queues need more than the first. */
-const FIRST_REACH_MS = 3 * MINUTE_MS;
-const FURTHER_REACHES_MS = [20 * MINUTE_MS, Number.POSITIVE_INFINITY];
+function flowOf(queue: Queue, samples: Sample[]): Flow | null {
+  const ignoresPublishes = Boolean(queue.depth) && limitsOf(queue, samples.slice(-3)).hasRefusedPublishes;
+  return queue.counters && measureFlow(samples, FLOW_WINDOW_SECONDS, { ignoresPublishes });
+}
 
-/** For many queues at a time: `samples` in the result go back only as far as the judgement needed. */
+function judgeBy(
+  rule: SloRule,
+  { queue, age, samples }: Pick<QueueStatus, 'queue' | 'age' | 'samples'>,
+  flow: () => Flow | null,
+  roles = rolesOf(queue),
+): Judgement {
+  // Only a forecast needs the flow, and there is none for an age that is unbounded, in breach or mostly lag.
+  const seconds = age.high === null ? 0 : (age.seconds ?? 0);
+  const mayForecast = seconds >= LAG_SECONDS && seconds <= (rule.maxAge ?? 0) + (roles.delay ?? 0);
+  const departures = mayForecast ? (flow()?.departures ?? null) : null;
+  return judge(rule, { queue, age, samples, departures, delay: roles.delay, holdsDeadLetters: roles.holdsDeadLetters });
+}
+
+/** Enough for the flow, and for the age of a queue that keeps up. */
+const SHORT_REACH_MS = FLOW_WINDOW_SECONDS * SECOND_MS;
+
+/**
+ * For thousands of queues at a time: `samples` go back only as far as the judgement needed, and the flow is measured
+ * only if it is read.
+ */
 export function assessFromHistory(history: History, queue: Queue, rule?: SloRule, roles?: Roles): QueueStatus {
-  const mayHoldDeadLetters = rule?.deadLetters ?? (queue.depth && !queue.consumers);
-  const neededMs =
-    Math.max(rule?.expectTrafficWithin ?? 0, mayHoldDeadLetters ? GROWTH_WINDOW_SECONDS : 0, FLOW_WINDOW_SECONDS) *
-    SECOND_MS;
-  const read = (reachMs: number): Sample[] =>
-    endingWith(queue, history.samples(queue, queue.seenAt - Math.max(reachMs, neededMs)));
-  let status = assessQueue(queue, read(queue.depth ? FIRST_REACH_MS : 0), rule, roles);
-  for (const reachMs of FURTHER_REACHES_MS) {
-    if (!status.age.needsHistory) break;
-    const samples = read(reachMs);
-    if (samples.length > status.samples.length) status = assessQueue(queue, samples, rule, roles);
-  }
-  return status;
+  const mayHoldDeadLetters = rule?.deadLetters ?? !queue.consumers;
+  const neededMs = Math.max(rule?.expectTrafficWithin ?? 0, mayHoldDeadLetters ? GROWTH_WINDOW_SECONDS : 0) * SECOND_MS;
+  const recent = endingWith(queue, history.samples(queue, queue.seenAt - Math.max(SHORT_REACH_MS, neededMs)));
+  const samples =
+    !queue.depth || hasTurnedOver(recent)
+      ? recent
+      : sinceBacklogBegan(endingWith(queue, history.samples(queue)), recent);
+  const age = estimateAge(queue, samples, rule?.count);
+  let measured: Flow | null | undefined;
+  const flow = (): Flow | null => {
+    measured ??= flowOf(queue, recent);
+    return measured;
+  };
+  return {
+    queue,
+    samples,
+    age,
+    rule,
+    judgement: rule && judgeBy(rule, { queue, age, samples }, flow, roles),
+    get flow(): Flow | null {
+      return flow();
+    },
+  };
+}
+
+/** Whether consumers have since finished as many messages as the queue held at this sample. */
+function isWorkedOff(sample: Sample, last: Sample): boolean {
+  return sample.depth <= Math.max(0, completed(last.counters) - completed(sample.counters));
+}
+
+function hasTurnedOver(samples: Sample[]): boolean {
+  return samples.length > 2 && isWorkedOff(nth(samples, 1), lastOf(samples));
+}
+
+/** One sample more than the age needs, for the pace at that time, and never fewer than `recent`. */
+function sinceBacklogBegan(samples: Sample[], recent: Sample[]): Sample[] {
+  const workedOff = samples.findLastIndex((sample) => isWorkedOff(sample, lastOf(samples)));
+  return samples.slice(Math.max(0, Math.min(workedOff - 1, samples.length - recent.length)));
 }
 
 /** A command's list is newer than the last sweep. */

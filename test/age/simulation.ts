@@ -14,8 +14,8 @@ export interface Poll {
   queue: Queue;
   /** Every poll so far. */
   samples: Sample[];
-  /** The true age now, and at each of the last ten seconds. */
   truth: number;
+  /** The age that each message at the head in the last ten seconds would have by now. */
   recentTruths: number[];
 }
 
@@ -83,7 +83,7 @@ export function simulate(workload: Workload, timing: Timing, seconds: number): P
     if (!isDue(timing.pollPhase, timing.pollEvery)) continue;
     const sample = sampleAt(second, collected.depth, collected.counters, collected.unacked);
     samples.push(sample);
-    const recentTruths = truths.slice(-101).map((then, index, all) => then + (all.length - 1 - index) / 10);
+    const recentTruths = Array.from({ length: 21 }, (_, halves) => (truths.at(-1 - 5 * halves) ?? 0) + halves / 2);
     polls.push({ queue: queueAt(sample, { arguments: args }), samples: [...samples], truth, recentTruths });
   }
   return polls;
