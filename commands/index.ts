@@ -27,12 +27,14 @@ import { snapshotCommand } from './snapshot';
 import { statusCommand } from './status';
 import { stopCommand } from './stop';
 import { tapCommand } from './tap';
+import { topCommand } from './top';
 import { traceCommand } from './trace';
 
 /** In the order that help shows them. */
 export const commands: readonly Command[] = [
   statusCommand,
   diagnoseCommand,
+  topCommand,
   routeCommand,
   traceCommand,
   lintCommand,
