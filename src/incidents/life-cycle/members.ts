@@ -6,6 +6,8 @@ import type { Due, Signal } from './signal';
 /** A queue that stays away this long was removed on purpose. Its incident is closed, and not called resolved. */
 const GONE_FOR_GOOD_MS = DAY_MS;
 const LONGEST_FLAPPING_HOLD = 15 * 60;
+/** The depth can fall this long before the acks are counted, and finished work would be reported as purged. */
+const STATISTICS_LAG = 10;
 
 /** `earlier` is the same subject as the incident knew it before it recovered. */
 export function newMember({ signal, severity, since }: Due, earlier?: Member): Member {
@@ -30,7 +32,9 @@ export function stepMember(member: Member, signal: Signal, reopenings: number, n
   if (condition !== 'well') return { ...seen, state: condition, peakAge: highest([member.peakAge, age]) };
   if (details?.isDiscarding()) return { ...seen, state: 'discarding' };
   const wellSince = member.wellSince ?? now;
-  if (now + JITTER_MS - wellSince < hold(signal.terms.resolveAfter, reopenings) * SECOND_MS) {
+  const wellFor = (now + JITTER_MS - wellSince) / SECOND_MS;
+  const isSettling = wellFor < STATISTICS_LAG && details?.addsUpSince(member.since) === false;
+  if (isSettling || wellFor < hold(signal.terms.resolveAfter, reopenings)) {
     return { ...seen, state: 'recovering', wellSince };
   }
   return { ...seen, state: 'recovered', wellSince, work: details?.workSince(member.since) };

@@ -25,6 +25,8 @@ export interface Signal {
   /** These cost more, so they are worked out only for the queues of an incident. */
   details?: {
     isDiscarding(): boolean;
+    /** Whether acks account for the messages that have left since then. */
+    addsUpSince(at: number): boolean;
     workSince(at: number): Work | undefined;
     evidence(): Block[];
   };

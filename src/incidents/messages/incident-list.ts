@@ -39,7 +39,9 @@ function details(incident: Incident, now: number): Span[] {
     `\nFor ${lasted(incident, now)} on ${cluster}`,
     ...(acknowledged ? [', acknowledged at ', { time: acknowledged.at }] : []),
     ...(silencedUntil === null ? [] : [', silenced until ', { time: silencedUntil }]),
-    channel === null ? '. It was posted nowhere: its rule and its cluster name no channel.' : '.',
+    ...(channel === null
+      ? ['. It was posted nowhere: its rule and its cluster name no channel.']
+      : [', in ', { channel }]),
   ];
 }
 

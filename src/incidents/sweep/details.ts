@@ -3,7 +3,7 @@ import { toPoints } from '../../age/points';
 import { SECOND_MS } from '../../common/duration';
 import { formatCount, formatRate } from '../../common/format';
 import type { History } from '../../history/history';
-import { completed, type Sample } from '../../model/queue';
+import { completed, type Queue, type Sample } from '../../model/queue';
 import type { Block } from '../../report/report';
 import { statusCharts } from '../../status/charts';
 import type { Work } from '../life-cycle/incident';
@@ -16,6 +16,8 @@ const LATELY_SECONDS = 10;
 const PROOF_SECONDS = 60;
 /** Consumers that reject the odd message are doing their work. */
 const DISCARDING_SHARE = 0.25;
+/** A busy queue's counters never agree with its depth exactly. */
+const NOISE_SHARE = 0.02;
 
 export function detailsOf(watched: Watched, history: History): Signal['details'] {
   const { queue, rule, judgement } = watched;
@@ -23,25 +25,31 @@ export function detailsOf(watched: Watched, history: History): Signal['details']
   const isWorkQueue = judgement.basis === 'age' && judgement.limit === rule.maxAge;
   const since = (at: number): Sample[] => history.samples(queue, at);
   return {
-    isDiscarding: () => isWorkQueue && isDiscarding(since(queue.seenAt - 2 * PROOF_SECONDS * SECOND_MS)),
+    isDiscarding: () => isWorkQueue && isDiscarding(since(queue.seenAt - 2 * PROOF_SECONDS * SECOND_MS), queue),
+    addsUpSince: (at) => !isWorkQueue || addsUp(since(at), at),
     workSince: (at) => (isWorkQueue ? workSince(since(at), at) : undefined),
     evidence: () => evidence(watched, history.samples(queue)),
   };
 }
 
-function isDiscarding(samples: Sample[]): boolean {
-  const last = samples.at(-1);
-  const first = last && (samples.findLast(({ at }) => at <= last.at - LATELY_SECONDS * SECOND_MS) ?? samples[0]);
-  if (!first || !last) return false;
+/** From the raw counters: what came, what left, and how much of that no consumer finished. */
+function balance(samples: Sample[], at: number): Record<'arrived' | 'left' | 'undone', number> {
+  const [first, last] = [samples.findLast((sample) => sample.at <= at) ?? samples[0], samples.at(-1)];
+  if (!first || !last) return { arrived: 0, left: 0, undone: 0 };
   const arrived = last.counters.published - first.counters.published;
-  const left = arrived + first.depth - last.depth;
-  const undone = left - (completed(last.counters) - completed(first.counters));
-  const hasWork = arrived > 0 || last.depth > 0;
-  return (
-    hasWork &&
-    undone > Math.max(0, left * DISCARDING_SHARE) &&
-    Boolean(measureFlow(samples, PROOF_SECONDS)?.leftWithoutAck)
-  );
+  const left = Math.max(0, arrived + first.depth - last.depth);
+  return { arrived, left, undone: left - (completed(last.counters) - completed(first.counters)) };
+}
+
+function isDiscarding(samples: Sample[], { depth, seenAt }: Queue): boolean {
+  const { arrived, left, undone } = balance(samples, seenAt - LATELY_SECONDS * SECOND_MS);
+  const hasWork = arrived > 0 || Boolean(depth);
+  return hasWork && undone > left * DISCARDING_SHARE && Boolean(measureFlow(samples, PROOF_SECONDS)?.leftWithoutAck);
+}
+
+function addsUp(samples: Sample[], at: number): boolean {
+  const { left, undone } = balance(samples, at);
+  return undone <= left * NOISE_SHARE;
 }
 
 function workSince(samples: Sample[], at: number): Work | undefined {

@@ -1,0 +1,143 @@
+import { everyone } from '../actions/guard/rules';
+import { BotError } from '../common/errors';
+import { formatDuration, formatList, plural } from '../common/format';
+import { isGlob } from '../common/names';
+import type { SlackContext } from '../dispatch/command';
+import { findQueue, queueButton } from '../dispatch/find-queue';
+import { channelSettings, isInScope, onlyCluster } from '../dispatch/scope';
+import { writeArgs } from '../dispatch/words';
+import { listQueueNames } from '../rabbitmq/queue-names';
+import type { Block, Report, Span } from '../report/report';
+import { covers, loadRules, type Override, overrideKey, overrides, ruleFor, withOverrides } from '../slo/rules';
+import { audit } from '../store/audit';
+import { put, remove, type Write } from '../store/store';
+
+/** Each is tried on every new queue. More than this belong in the config, as globs. */
+const MOST_OVERRIDES = 500;
+
+type Place = Pick<Override, 'cluster' | 'vhost' | 'queue'>;
+
+export async function setSlo(context: SlackContext, queue: string, maxAge: number): Promise<Report> {
+  const { bot, caller, config } = context;
+  await requireEditor(context, 'slo set', queue);
+  const place = await placeFor(context, queue);
+  const stored = await bot.store.list(overrides);
+  const others = stored.filter(({ key }) => key !== overrideKey(place)).map(({ value }) => value);
+  if (others.length >= MOST_OVERRIDES) {
+    throw new BotError('too-large', `${MOST_OVERRIDES} SLOs are set from Slack already. Move some to the config file.`);
+  }
+  const override: Override = { ...place, maxAge, channel: caller.channelId, userId: caller.userId, at: bot.now() };
+  const ref = { cluster: place.cluster, vhost: place.vhost ?? '', name: place.queue };
+  const before = ruleFor(await loadRules(config, bot.store), ref, bot.now());
+  const was = before?.maxAge === undefined || isGlob(queue) ? '' : ` It was ${formatDuration(before.maxAge)}.`;
+  const note = await reachNote(context, override);
+  await bot.store.commit([
+    put(overrides, overrideKey(place), override),
+    record(context, 'slo set', place, `maxAge ${formatDuration(maxAge)}.${was}`),
+  ]);
+  const { cluster, vhost } = place;
+  return {
+    tone: 'info',
+    headline: ['The SLO of ', ...describe(place), ` is now ${formatDuration(maxAge)}.${was}`],
+    blocks: note,
+    buttons: [
+      { label: 'Status', verb: 'status', args: writeArgs([place.queue], { cluster, vhost }) },
+      { label: 'Unset', verb: 'slo', args: writeArgs(['unset', place.queue], { cluster, vhost: vhost ?? '*' }) },
+    ],
+  };
+}
+
+async function placeFor(context: SlackContext, queue: string): Promise<Place> {
+  if (!isGlob(queue)) {
+    const { ref } = await findQueue(context, queue);
+    return { cluster: ref.cluster, vhost: ref.vhost, queue: ref.name };
+  }
+  requireWholeReach(context, context.vhost);
+  return { cluster: onlyCluster(context).name, vhost: context.vhost, queue };
+}
+
+function requireWholeReach({ config, caller }: SlackContext, vhost: string | undefined): void {
+  if (vhost !== undefined || !channelSettings(config, caller.channelId).onlyVhosts) return;
+  throw new BotError(
+    'not-allowed',
+    'This channel sees only some vhosts, so it cannot change a rule for all. Add vhost=.',
+  );
+}
+
+async function reachNote(context: SlackContext, override: Override): Promise<Block[]> {
+  const [rule] = withOverrides(context.config, [override]);
+  if (!rule) return [];
+  const names = isGlob(override.queue) ? await listQueueNames(onlyCluster(context)) : undefined;
+  const matched = names?.filter((name) => covers(rule, name)).length;
+  const reach =
+    matched === undefined ? '' : matched > 0 ? `It matches ${plural(matched, 'queue')}. ` : 'It matches no queue yet. ';
+  const text = `${reach}It goes before the config's rules, at all hours, until it is unset. Incidents go to `;
+  return [{ kind: 'note', text: [text, { channel: rule.channel ?? override.channel }, '.'] }];
+}
+
+export async function unsetSlo(context: SlackContext, queue: string): Promise<Report> {
+  const { bot, config } = context;
+  await requireEditor(context, 'slo unset', queue);
+  const found = (await bot.store.list(overrides)).filter(
+    ({ value }) => value.queue === queue && isInScope(context, value),
+  );
+  const exact = found.filter(({ value }) => value.vhost === context.vhost);
+  const [entry, another] = exact.length > 0 ? exact : found;
+  if (!entry) {
+    const hint = 'A rule from the config file is changed there; slo lists both kinds.';
+    throw new BotError('not-found', `No SLO was set from Slack for "${queue}". ${hint}`);
+  }
+  if (another) {
+    const choices = found.map(({ value: { cluster, vhost = '*' } }) => ({
+      label: `${vhost} on ${cluster}`,
+      change: { cluster, vhost },
+    }));
+    const places = formatList(choices.map(({ label }) => label));
+    throw new BotError(
+      'ambiguous',
+      `"${queue}" has an SLO in ${places}. Add cluster= and vhost=.`,
+      choices.slice(0, 5),
+    );
+  }
+  const { key, value: place } = entry;
+  requireWholeReach(context, place.vhost);
+  await bot.store.commit([
+    remove(overrides, key),
+    record(context, 'slo unset', place, `It was ${formatDuration(place.maxAge)}.`),
+  ]);
+  const headline = ['Unset the SLO of ', ...describe(place), '.'];
+  if (place.vhost === undefined || isGlob(queue))
+    return { tone: 'info', headline: [...headline, " The config's rules apply again."] };
+  const ref = { cluster: place.cluster, vhost: place.vhost, name: queue };
+  const maxAge = ruleFor(await loadRules(config, bot.store), ref, bot.now())?.maxAge;
+  const now =
+    maxAge === undefined ? ' No limit on its age applies now.' : ` Its SLO is ${formatDuration(maxAge)} again.`;
+  return { tone: 'info', headline: [...headline, now], buttons: [queueButton('Status', 'status', ref)] };
+}
+
+/** Whoever may ask for or approve an action is trusted with SLOs too. */
+async function requireEditor(context: SlackContext, action: string, queue: string): Promise<void> {
+  const { bot, caller, config } = context;
+  const { actions } = config;
+  const editors = actions ? [...everyone(actions, 'requesters'), ...everyone(actions, 'approvers')] : [];
+  if (await bot.directory.isAmong(caller, editors)) return;
+  const who = 'Only the requesters and approvers under actions in the config may change an SLO';
+  const message = `You are not allowed to do that. ${who}${actions ? '' : ', and it names none'}.`;
+  await bot.store.commit([
+    audit({ at: bot.now(), userId: caller.userId, action, event: 'refused', summary: message, queue }),
+  ]);
+  throw new BotError('not-allowed', message);
+}
+
+function record(
+  { bot, caller }: SlackContext,
+  action: string,
+  { cluster, vhost, queue }: Place,
+  summary: string,
+): Write {
+  return audit({ at: bot.now(), userId: caller.userId, action, event: 'done', summary, cluster, vhost, queue });
+}
+
+function describe({ cluster, vhost, queue }: Place): Span[] {
+  return [{ code: queue }, `${vhost === undefined ? '' : ` in vhost ${vhost}`} on ${cluster}`];
+}
