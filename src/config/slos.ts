@@ -46,7 +46,9 @@ export const sloRuleSchema = z
     timezone: timezoneSchema.optional().describe('The time zone of `during`. Default: UTC.'),
     for: durationSchema.prefault('30s').describe('Late this long before an incident opens.'),
     resolveAfter: durationSchema.prefault('1m').describe('Well this long before the incident is resolved.'),
-    remindEvery: durationSchema.prefault('30m').describe('Reminds the thread until someone acknowledges. 0s: never.'),
+    remindEvery: durationSchema
+      .prefault('30m')
+      .describe('The wait before a reminder, until someone acknowledges. Later ones come less often. 0s: never.'),
     shadow: z.boolean().default(false).describe('Opens nothing, and posts a digest of what would have fired.'),
     channel: channelSchema.optional().describe("Where incidents go. Default: the cluster's channel."),
     mention: oneOrMany(personSchema).optional().describe('Slack user or user-group ids to notify of a breach.'),

@@ -6,12 +6,14 @@ import { diagnosisReport } from '../diagnosis/report';
 import { queueButton } from '../dispatch/find-queue';
 import type { QueueRef } from '../model/queue';
 import type { Cluster } from '../rabbitmq/cluster';
-import type { Report } from '../report/report';
+import { readNeighbourhood } from '../rabbitmq/topology-neighbourhood';
+import type { Report, Span } from '../report/report';
 import { spansOf } from '../report/text';
 import type { Bot } from '../runtime/bot';
 import { changesBefore } from '../snapshots/changes-report';
 import { say } from '../store/outbox';
 import type { Lease, Write } from '../store/store';
+import { deadLetterSources } from '../topology/dead-letters';
 import {
   type Cause,
   type Incident,
@@ -21,7 +23,7 @@ import {
   subjectKey,
   worstFirst,
 } from './life-cycle/incident';
-import { diagnosed, type Transition } from './life-cycle/transitions';
+import { diagnosed, type Reason, type Transition } from './life-cycle/transitions';
 import { inThread } from './messages/announce';
 import { isSingle } from './messages/wording';
 import { snapshotOpening } from './opening-snapshot';
@@ -82,20 +84,20 @@ export class Diagnoser {
     if (!ref) return;
     // Not at background priority: those few slots are the sweep's, and this is bounded already.
     const cluster = { ...this.cluster, api: this.cluster.api.within(PATIENCE_MS) };
-    const result = await attempt(diagnoseQueue({ config: bot.config, now: bot.now, bot }, cluster, ref));
+    const source = incident.holdsDeadLetters && isSingle(incident) ? await onlySource(cluster, ref) : undefined;
+    const result = await attempt(diagnoseQueue({ config: bot.config, now: bot.now, bot }, cluster, source ?? ref));
     const report = result.ok ? diagnosisReport(result.value) : failureReport(ref, result.reason);
     const verdict = result.ok ? causeOf(result.value.verdict, report) : 'failed';
     const now = bot.now();
     const alsoWrite = ({ incident: after, reason }: Transition): Write[] => {
       const isNews =
         reason === 'diagnosed' || reason === 'diagnosis-failed' || (reason === 'new-cause' && !after.silencedUntil);
-      return isNews
-        ? inThread(after, `${reason}:${now}`, { report: introduced(report, after, reason, ref) }).map(say)
-        : [];
+      const headline = [...introduction(after, reason, ref, source), ...spansOf(report.headline)];
+      return isNews ? inThread(after, `${reason}:${now}`, { report: { ...report, headline } }).map(say) : [];
     };
     const step = (current: Incident): Transition => diagnosed(current, { subject, verdict }, now);
     const stored = await updateIncident(bot.store, incidentKey(incident), { step, alsoWrite, lease, now });
-    if (stored?.reason === 'diagnosed') await this.postChanges(stored.incident, ref, lease);
+    if (stored?.reason === 'diagnosed') await this.postChanges(stored.incident, source ?? ref, lease);
   }
 
   private async postChanges(incident: Incident, ref: QueueRef, lease: Lease): Promise<void> {
@@ -130,10 +132,19 @@ function causeOf(verdict: Pick<Cause, 'id' | 'summary'> | null, { buttons = [] }
   return verdict && { id: verdict.id, summary: verdict.summary, action };
 }
 
-function introduced(report: Report, incident: Incident, reason: Transition['reason'], ref: QueueRef): Report {
-  const news = reason === 'new-cause' ? [{ strong: 'New cause:' }, ' '] : [];
-  const sample = isSingle(incident) ? [] : ['Of these queues, ', { code: ref.name }, ' was diagnosed. '];
-  return { ...report, headline: [...sample, ...news, ...spansOf(report.headline)] };
+/** The queue whose dead letters these are, where there is just one. */
+async function onlySource(cluster: Cluster, ref: QueueRef): Promise<QueueRef | undefined> {
+  const topology = await attempt(readNeighbourhood(cluster, ref));
+  const [name, another] = topology.ok && topology.value.isWhole ? deadLetterSources(topology.value, ref.name) : [];
+  return name === undefined || another !== undefined ? undefined : { ...ref, name };
+}
+
+function introduction(incident: Incident, reason: Reason, ref: QueueRef, source: QueueRef | undefined): Span[] {
+  return [
+    ...(isSingle(incident) ? [] : ['Of these queues, ', { code: ref.name }, ' was diagnosed. ']),
+    ...(source ? ['The dead letters come from ', { code: source.name }, '. '] : []),
+    ...(reason === 'new-cause' ? [{ strong: 'New cause:' }, ' '] : []),
+  ];
 }
 
 function failureReport(ref: QueueRef, reason: string): Report {

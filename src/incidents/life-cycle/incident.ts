@@ -50,6 +50,10 @@ export const incidentSchema = z.object({
   mention: z.array(z.string()),
   links: z.array(z.object({ label: z.string(), url: z.string() })),
   remindEvery: z.number(),
+  /** It is about a dead-letter queue that grows, so the fault lies with whatever feeds it. */
+  holdsDeadLetters: z.boolean().optional(),
+  /** A guarded action that fits whatever the cause is. */
+  action: z.custom<Button>().optional(),
   members: z.tuple([memberSchema], memberSchema),
   openedAt: z.number(),
   lastJoinAt: z.number(),

@@ -9,7 +9,7 @@ export interface Terms extends Pick<Incident, 'channel' | 'mention' | 'links' | 
 }
 
 /** What one sweep saw of one subject. */
-export interface Signal {
+export interface Signal extends Pick<Incident, 'holdsDeadLetters' | 'action'> {
   subject: Subject;
   /** `unwatched`: no rule applies to it any more. */
   condition: 'breach' | 'warning' | 'gone' | 'unknown' | 'well' | 'unwatched';

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { MINUTE_MS, SECOND_MS } from '../../common/duration';
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../../common/duration';
 import { plural } from '../../common/format';
 import type { Button, Text } from '../../report/report';
 import {
@@ -50,6 +50,7 @@ const LEAST_BETWEEN_JOIN_NOTICES_MS = MINUTE_MS;
 /** An incident escalates each time its age grows by this factor, but no more often than every ten minutes. */
 const MUCH_LATER = 4;
 const LEAST_BETWEEN_ESCALATIONS_MS = 10 * MINUTE_MS;
+const SLOWEST_REMINDER_MS = 4 * HOUR_MS;
 
 export function open(cluster: string, kind: Incident['kind'], batch: Batch, now: number): Transition {
   const [first, ...others] = batch;
@@ -64,6 +65,8 @@ export function open(cluster: string, kind: Incident['kind'], batch: Batch, now:
     mention: mentionsOf(batch),
     links: kind === 'digest' ? [] : links,
     remindEvery,
+    holdsDeadLetters: first.signal.holdsDeadLetters,
+    action: first.signal.action,
     members: [newMember(first), ...others.map((due) => newMember(due))],
     openedAt: now,
     lastJoinAt: now,
@@ -157,7 +160,12 @@ function news(incident: Incident, now: number): Transition | undefined {
     const next = told({ ...incident, told: { ...last, age } }, 'Escalated: much later than before', now);
     return { incident: next, reason: 'much-later' };
   }
-  if (!incident.acknowledged && incident.remindEvery > 0 && quietMs >= incident.remindEvery * SECOND_MS) {
+  // Each reminder waits as long as the incident had lasted at the one before, so an ignored one goes quiet.
+  const remindAfterMs = Math.max(
+    incident.remindEvery * SECOND_MS,
+    Math.min(last.at - incident.openedAt, SLOWEST_REMINDER_MS),
+  );
+  if (!incident.acknowledged && incident.remindEvery > 0 && quietMs >= remindAfterMs) {
     return { incident: { ...incident, told: { ...last, at: now } }, reason: 'reminder' };
   }
   return undefined;

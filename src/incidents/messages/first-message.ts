@@ -11,7 +11,7 @@ import {
   startedAt,
   worstFirst,
 } from '../life-cycle/incident';
-import { headline, isSingle, memberList, mentions, toneOf } from './wording';
+import { causeLabel, headline, isSingle, memberList, mentions, toneOf } from './wording';
 
 const SILENCE_FOR = '1h';
 
@@ -36,7 +36,7 @@ export function firstMessage(incident: Incident, channel: string): Report {
     blocks: [
       ...causeBlocks(incident),
       ...(advice ? [{ kind: 'text' as const, text: advice }] : []),
-      ...(isSingle(incident) ? shown.evidence : queueBlocks(incident, channel)),
+      ...(isSingle(incident) ? evidence(incident) : queueBlocks(incident, channel)),
       { kind: 'note', text: smallPrint(incident) },
     ],
     buttons: buttons(incident, channel),
@@ -44,11 +44,16 @@ export function firstMessage(incident: Incident, channel: string): Report {
   };
 }
 
+function evidence({ shown, closed }: Incident): Block[] {
+  return closed ? shown.evidence.filter((block) => block.kind === 'chart' && block.unit === 'seconds') : shown.evidence;
+}
+
 function causeBlocks(incident: Incident): Block[] {
   const { cause, diagnosis } = incident;
   if (!cause) return [];
   const of = !isSingle(incident) && diagnosis?.subject.kind === 'queue' ? diagnosis.subject.name : undefined;
-  const label: Span[] = of === undefined ? [{ strong: 'Cause:' }] : [{ strong: 'Cause' }, ' for ', { code: of }, ':'];
+  const name = causeLabel(incident);
+  const label: Span[] = of === undefined ? [{ strong: `${name}:` }] : [{ strong: name }, ' for ', { code: of }, ':'];
   return [{ kind: 'text', text: [...label, ` ${cause.summary}`] }];
 }
 
@@ -86,7 +91,7 @@ function buttons(incident: Incident, channel: string): Button[] {
     !incident.acknowledged && acknowledgeButton(incident),
     silencedUntil === null && incidentButton(`Silence ${SILENCE_FOR}`, 'silence', incident, { duration: SILENCE_FOR }),
     queue && queueButton(isSingle(incident) ? 'Diagnose again' : 'Diagnose the worst', 'diagnose', queue),
-    isSingle(incident) && cause?.action,
+    isSingle(incident) && (incident.action ?? cause?.action),
     members.some(({ state }) => state === 'gone') && {
       ...incidentButton('Removed on purpose', 'dismiss', incident),
       confirm: 'Stop waiting for what has disappeared to come back?',

@@ -4,7 +4,7 @@ import { spansOf } from '../../report/text';
 import { highest, type Incident, type Work } from '../life-cycle/incident';
 import type { Transition } from '../life-cycle/transitions';
 import { acknowledgeButton } from './first-message';
-import { headline, isSingle, lasted, memberList, memberSentence, mentions, toneOf } from './wording';
+import { causeLabel, headline, isSingle, lasted, memberList, memberSentence, mentions, toneOf } from './wording';
 
 export interface ThreadReply {
   report: Report;
@@ -62,7 +62,8 @@ function closingSummary(incident: Incident): Report {
   const peakAge = highest(members.map((member) => member.peakAge));
   const facts: Fact[] = [{ label: 'Duration', value: lasted(incident, 0) }];
   if (peakAge !== null) facts.push({ label: 'Peak age', value: formatDuration(Math.round(peakAge)) });
-  if (incident.diagnosis) facts.push({ label: 'Cause', value: cause?.summary ?? 'None was found.' });
+  if (incident.diagnosis)
+    facts.push({ label: cause ? causeLabel(incident) : 'Cause', value: cause?.summary ?? 'None was found.' });
   const works = members.flatMap(({ work }) => work ?? []);
   const total = (part: keyof Work): number => works.reduce((sum, work) => sum + work[part], 0);
   const work = { done: total('done'), rejected: total('rejected'), discarded: total('discarded') };

@@ -87,7 +87,9 @@ function closedHeadline(incident: Incident): Span[] {
     const unwatched = incident.members.filter(({ state }) => state === 'unwatched');
     const [first = lead] = unwatched;
     const others = unwatched.length > 1 ? [` So it is with ${plural(unwatched.length - 1, 'other')}.`] : [];
-    return [{ strong: 'Closed' }, ` ${after}, with no recovery seen. `, ...memberSentence(first), ...others];
+    const recovered = incident.members.length - unwatched.length;
+    const outcome = recovered > 0 ? `: ${formatCount(recovered)} recovered, but not all` : ', with no recovery seen';
+    return [{ strong: 'Closed' }, ` ${after}${outcome}. `, ...memberSentence(first), ...others];
   }
   const start: Span[] = [{ strong: 'Resolved' }, ` ${after}: `];
   if (lead.subject.kind === 'queue' && isSingle(incident)) {
@@ -104,4 +106,9 @@ export function lasted(incident: Incident, now: number): string {
 
 export function mentions({ mention, severity }: Incident): Span[] {
   return severity === 'breach' ? mention.flatMap((id) => [' ', { mention: id }]) : [];
+}
+
+/** A cause is worded in the present tense, which on a closed incident would read as still broken. */
+export function causeLabel({ closed }: Incident): string {
+  return closed ? 'Cause, as diagnosed at the time' : 'Cause';
 }

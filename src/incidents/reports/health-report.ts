@@ -77,7 +77,8 @@ function watchedIn(statuses: QueueStatus[], state?: SloState): QueueStatus[] {
   );
 }
 
-function toneOfHealth({ present, nodes }: Health): Tone {
+function toneOfHealth({ present, nodes, past }: Health): Tone {
+  if (past.ok && past.value.open.length > 0) return 'problem';
   const isStale = present.listings.some(({ failure }) => failure);
   const nodeTones = nodes.flatMap(({ seen }): Tone[] => (seen.ok ? seen.value.map(nodeTone) : ['unknown']));
   return worstTone([...new Set(present.statuses.map(toneOf)), ...nodeTones, isStale ? 'unknown' : 'ok']);
@@ -115,11 +116,12 @@ function pastSentence({ past, period }: Health): Span[] {
   const { queues, open, closed } = past.value;
   const share = overallShare(queues);
   const incidents = open.length + closed.length;
+  const stillOpen = open.length > 0 ? ` (${formatCount(open.length)} still open)` : '';
   const met = share === null ? 'no SLO was observed' : `SLOs were met for ${formatShare(share)} of the observed time`;
   return [
     ' Since ',
     { time: period.from },
-    ` ${met}, with ${incidents > 0 ? plural(incidents, 'incident') : 'no incident'}.`,
+    ` ${met}, with ${incidents > 0 ? plural(incidents, 'incident') : 'no incident'}${stillOpen}.`,
   ];
 }
 

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { z } from 'zod';
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../common/duration';
 import { RECORD_DAYS, type ScheduledReport } from '../../config/slos';
@@ -34,12 +35,11 @@ export function startReports(bot: Bot): Service {
 }
 
 function startReport(bot: Bot, report: ScheduledReport): Service {
-  let running: Promise<void> | undefined;
-  const post = (scheduledAt?: number): Promise<void> => {
-    running ??= postIfDue(bot, report, scheduledAt, task.getNextRun()?.getTime() ?? null).finally(() => {
-      running = undefined;
-    });
-    return running;
+  const inTurn = pLimit(1);
+  const post = async (scheduledAt?: number): Promise<void> => {
+    // One may wait behind the one that is running. More would only pile up behind a slow broker.
+    if (inTurn.pendingCount > 0) return;
+    await inTurn(() => postIfDue(bot, report, scheduledAt, task.getNextRun()?.getTime() ?? null));
   };
   const task = onSchedule(report, bot.log, (scheduledAt) => {
     post(scheduledAt).catch((err: unknown) =>
@@ -51,7 +51,7 @@ function startReport(bot: Bot, report: ScheduledReport): Service {
     async stop(): Promise<void> {
       await task.destroy();
       await catchingUp.stop();
-      await Promise.allSettled([running]);
+      await inTurn(() => undefined);
     },
   };
 }

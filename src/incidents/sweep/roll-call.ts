@@ -14,7 +14,8 @@ export function takeRollCall(roster: Roster, { listed, watched, exempt }: Survey
   for (const [key, { id, since }] of roster.entries) {
     const seen = watched.get(key);
     const isNew = since === now;
-    if (seen) marks.push({ id, isNew, standing: STANDINGS[seen.judgement.state], age: seen.age.seconds });
+    const age = seen?.judgement.basis === 'age' ? seen.age.seconds : null;
+    if (seen) marks.push({ id, isNew, standing: STANDINGS[seen.judgement.state], age });
     else if (exempt.has(key)) marks.push({ id, isNew, standing: 'exempt', age: null });
     else if (listed.has(key)) roster.forget(key);
     else {

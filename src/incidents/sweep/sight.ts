@@ -1,5 +1,7 @@
 import { MINUTE_MS, SECOND_MS } from '../../common/duration';
 import type { Seen } from '../../common/errors';
+import type { Config } from '../../config/schema';
+import { queueButton } from '../../dispatch/find-queue';
 import type { History } from '../../history/history';
 import { forecastText, setsALimit } from '../../slo/judge';
 import { appliesAt } from '../../slo/rules';
@@ -17,6 +19,7 @@ const BLIND_AFTER = (10 * MINUTE_MS) / SECOND_MS;
 export interface View extends ClusterView {
   queues: Seen<Survey>;
   roster: Roster;
+  config: Config;
   book: RuleBook;
   history: History;
   now: number;
@@ -53,7 +56,7 @@ function queueSignal(subject: QueueSubject, view: View): Signal {
   const of = (condition: Signal['condition'], summary: string, terms: Terms = view.terms): Signal => {
     return { subject, condition, summary, terms };
   };
-  if (!queues.ok) return of('unknown', 'is out of sight, and may still be late: the bot cannot read the broker');
+  if (!queues.ok) return of('unknown', 'is out of sight, so its incident stays open: the bot cannot read the broker');
   const watched = queues.value.watched.get(key);
   if (watched) return watchedSignal(watched, view);
   const place = { cluster, vhost: subject.vhost, name: subject.name };
@@ -67,7 +70,7 @@ function queueSignal(subject: QueueSubject, view: View): Signal {
   return of('unwatched', isOutOfHours ? 'is outside the hours of its rule' : 'is no longer under any limit');
 }
 
-function watchedSignal(watched: Watched, { book, history }: View): Signal {
+function watchedSignal(watched: Watched, { book, history, config }: View): Signal {
   const { queue, rule, judgement, age } = watched;
   const { state, basis, limit, breachIn } = judgement;
   // Every rule shows a warning level in replies, but only one that sets warnAge asks to be posted about it.
@@ -84,6 +87,8 @@ function watchedSignal(watched: Watched, { book, history }: View): Signal {
     lastedFor: state === 'breach' && limit !== null && age.low !== null ? Math.max(0, age.low - limit) : 0,
     node: queue.node,
     isUnavailable: basis === 'availability',
+    holdsDeadLetters: basis === 'dead-letters',
+    action: basis === 'dead-letters' && config.actions ? queueButton('See why they failed', 'dlq', queue) : undefined,
     details: detailsOf(watched, history),
   };
 }

@@ -85,7 +85,8 @@ export class Sweeper {
     const now = bot.now();
     this.account(queues, now);
     const terms = clusterTerms(bot.config, book.rules, cluster);
-    const sight = sightOf({ cluster, queues, nodes, terms, book, roster: this.roster, history: bot.history, now });
+    const { config, history } = bot;
+    const sight = sightOf({ cluster, queues, nodes, terms, book, roster: this.roster, config, history, now });
     const { onsets, due, nextDueAt } = trackOnsets(this.onsets, sight, now);
     this.onsets = onsets;
     const silenced = silencer(this.silences, cluster, now);
