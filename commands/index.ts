@@ -9,6 +9,7 @@ import { denyCommand } from './deny';
 import { diagnoseCommand } from './diagnose';
 import { dismissCommand } from './dismiss';
 import { dlqCommand } from './dlq';
+import { healthCommand } from './health';
 import { helpCommand } from './help';
 import { incidentsCommand } from './incidents';
 import { inspectCommand } from './inspect';
@@ -23,6 +24,7 @@ import { replayCommand } from './replay';
 import { resumeCommand } from './resume';
 import { routeCommand } from './route';
 import { silenceCommand } from './silence';
+import { sloCommand } from './slo';
 import { snapshotCommand } from './snapshot';
 import { statusCommand } from './status';
 import { stopCommand } from './stop';
@@ -34,6 +36,7 @@ import { traceCommand } from './trace';
 export const commands: readonly Command[] = [
   statusCommand,
   diagnoseCommand,
+  healthCommand,
   topCommand,
   routeCommand,
   traceCommand,
@@ -41,6 +44,7 @@ export const commands: readonly Command[] = [
   accessCommand,
   helpCommand,
   incidentsCommand,
+  sloCommand,
   silenceCommand,
   snapshotCommand,
   changesCommand,
