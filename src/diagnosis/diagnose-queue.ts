@@ -9,7 +9,8 @@ import type { StatusContext } from '../status/read-status';
 import { blankObservation } from './blank';
 import { GUARDED_STEPS } from './check';
 import { diagnose, type Judged } from './diagnose';
-import { HUNG_BY_A_NODE, isFrozen, type Observed, observe, watchNodes } from './observe';
+import { type Observed, observe } from './observe';
+import { HUNG_BY_A_NODE, isFrozen, watchNodes } from './observe-nodes';
 
 export interface Diagnosis extends Judged {
   ref: QueueRef;

@@ -1,4 +1,4 @@
-import { attempt, BotError, hasCode, type Seen } from '../common/errors';
+import { hasCode, type Seen } from '../common/errors';
 import { checkTuningSchema } from '../config/check-tuning';
 import { type BrokerNode, shareOfLimit } from '../model/node';
 import type { QueueDetail, QueueRef } from '../model/queue';
@@ -6,7 +6,6 @@ import type { Cluster } from '../rabbitmq/cluster';
 import { listExchangeTraffic } from '../rabbitmq/exchange-traffic';
 import { readLinks } from '../rabbitmq/links';
 import { listIdleNamesakes } from '../rabbitmq/namesakes';
-import { readMemoryUse, readNodes } from '../rabbitmq/nodes';
 import { readQueue } from '../rabbitmq/queues';
 import { readNeighbourhood } from '../rabbitmq/topology-neighbourhood';
 import type { QueueStatus } from '../status/assess';
@@ -14,10 +13,10 @@ import { readQueueStatus, type StatusContext } from '../status/read-status';
 import type { Topology } from '../topology/topology';
 import { blankObservation } from './blank';
 import type { Observation, Source } from './observation';
+import { gapsInNodes, isFrozen, readMemoryOf, unlessFrozen, watchNodes } from './observe-nodes';
 import { readClients } from './read-clients';
 import { relativesOf } from './roles';
 
-const NODE_HISTORY_SECONDS = 120;
 /** Of retry queues, and of dead-letter queues. Each takes a few requests. */
 const MOST_RELATED = 3;
 /** From this share of its limit, it is worth asking a node what holds its memory. */
@@ -28,17 +27,6 @@ export interface Observed {
   status?: QueueStatus;
 }
 
-/** In a terminal, naming a frozen node is worth the ten seconds that it takes. */
-export function watchNodes({ bot }: StatusContext, cluster: Cluster): Promise<Seen<BrokerNode[]>> {
-  return attempt(readNodes(cluster, { historySeconds: NODE_HISTORY_SECONDS, patient: !bot }));
-}
-
-export function isFrozen(nodes: Seen<BrokerNode[]>): boolean {
-  return nodes.ok && nodes.value.some(({ state }) => state === 'unresponsive');
-}
-
-export const HUNG_BY_A_NODE = 'The broker gives no statistics while a node is not answering.';
-
 /** Reads what one queue's diagnosis needs. A part that fails is noted, and holds up no other. */
 export async function observe(
   context: StatusContext,
@@ -46,10 +34,7 @@ export async function observe(
   ref: QueueRef,
   nodesRead = watchNodes(context, cluster),
 ): Promise<Observed> {
-  const hung = nodesRead.then((nodes) =>
-    isFrozen(nodes) ? Promise.reject(new BotError('broker-timeout', HUNG_BY_A_NODE)) : new Promise<never>(() => {}),
-  );
-  const look = <T>(work: Promise<T>): Promise<Seen<T>> => attempt(Promise.race([work, hung]));
+  const look = unlessFrozen(nodesRead);
   const statusRead = readQueueStatus(context, cluster, ref);
   const queueRead = statusRead.then(({ queue }) => queue);
   const topologyRead = readNeighbourhood(cluster, ref);
@@ -62,7 +47,7 @@ export async function observe(
     look(topologyRead),
     look(topologyRead.then((value) => readRelated(cluster, ref, value))),
     look(queueRead.then(({ consumers, ready }) => (consumers === 0 && ready ? listIdleNamesakes(cluster, ref) : []))),
-    nodesRead.then((seen) => readShortMemory(cluster, seen)),
+    nodesRead.then((seen) => readMemoryOf(cluster, seen, isShortOfMemory)),
   ]);
   if (!status.ok && !isFrozen(nodes)) await rethrowIfHopeless(statusRead, nodes);
   const blank = blankObservation(ref, context.now(), checkTuningSchema.parse({}));
@@ -109,13 +94,6 @@ function fromStatus(
   };
 }
 
-export function gapsInNodes(nodes: Seen<BrokerNode[]>): Observation['unseen'] {
-  if (!nodes.ok) return { headroom: nodes.reason };
-  if (isFrozen(nodes)) return { headroom: HUNG_BY_A_NODE };
-  const isBlank = nodes.value.every(({ alarms }) => alarms === null);
-  return isBlank ? { headroom: 'The broker gives no figures for its nodes: its statistics may be switched off.' } : {};
-}
-
 function gapsInQueue(status: Seen<QueueStatus<QueueDetail>>): Observation['unseen'] {
   if (!status.ok) return { queue: status.reason, depth: status.reason, counters: status.reason };
   const { queue } = status.value;
@@ -136,13 +114,6 @@ async function readRelated(cluster: Cluster, ref: QueueRef, topology: Topology):
   return queues.filter((queue) => queue !== undefined);
 }
 
-async function readShortMemory(cluster: Cluster, nodes: Seen<BrokerNode[]>): Promise<Observation['memoryUse']> {
-  const short = (nodes.ok ? nodes.value : []).filter(
-    ({ alarms, memoryUsed, memoryLimit }) =>
-      alarms?.includes('memory') || (shareOfLimit(memoryUsed, memoryLimit) ?? 0) >= MEMORY_WORTH_ASKING,
-  );
-  const uses = await Promise.all(
-    short.map(async ({ name }) => ({ name, use: await attempt(readMemoryUse(cluster, name)) })),
-  );
-  return Object.fromEntries(uses.flatMap(({ name, use }) => (use.ok ? [[name, use.value]] : [])));
+function isShortOfMemory({ alarms, memoryUsed, memoryLimit }: BrokerNode): boolean {
+  return alarms?.includes('memory') || (shareOfLimit(memoryUsed, memoryLimit) ?? 0) >= MEMORY_WORTH_ASKING;
 }

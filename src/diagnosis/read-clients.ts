@@ -7,13 +7,14 @@ import { meanSize, SIZE_THAT_MATTERS } from './message-size';
 import { workersOf } from './workers';
 
 /** How many get a request of their own, for their history. */
-export interface CloseLooks {
+interface CloseLooks {
   consumers: number;
   publishers: number;
   connections: number;
 }
 
 const FOR_A_DIAGNOSIS: CloseLooks = { consumers: 10, publishers: 4, connections: 2 };
+export const FOR_A_LIST: CloseLooks = { consumers: 31, publishers: 0, connections: 0 };
 
 /** A vhost's channels and connections, with the history of those that matter most to one queue. */
 export async function readClients(

@@ -51,3 +51,13 @@ export interface MemoryShare {
 export function shareOfLimit(used: number | null, limit: number | null): number | null {
   return used === null || !limit ? null : used / limit;
 }
+
+export interface Placement {
+  vhost: string;
+  name: string;
+  /** A classic queue's only node, or the leader. */
+  node: string | null;
+  /** Empty for a classic queue. */
+  members: string[];
+  exclusive: boolean;
+}

@@ -20,7 +20,7 @@ export const nodeDown: Check = {
       : 'this queue does not live there, but its clients may have been connected there';
     return {
       kind: 'cause',
-      summary: `${formatList(down)} ${down.length === 1 ? 'is' : 'are'} down: ${effect}.`,
+      summary: `${formatList(down)} ${down.length === 1 ? 'is' : 'are'} down${home.length > 0 ? `: ${effect}` : ''}.`,
       evidence: [`${nodes.length - down.length} of ${nodes.length} nodes are running.`],
       advice: [
         `Start ${formatList(down)}, and read the log for why it stopped.`,
