@@ -12,7 +12,7 @@ const USAGE = `npm run drill -- [options]
   --version 3.13   the broker to stage them on (default 4.2)
   --seeds 1,2,3    one run for each seed (default 1)
   --parts a,b      of queues, alarms, flood and cluster (default all)
-  --only text      just the queue drills whose name or verdict holds this
+  --only pattern   just the queue drills whose name or verdict matches
   --record folder  keep what was observed
   --replay folder  judge what was kept, with no broker
   --verbose        print each headline`;
@@ -30,10 +30,17 @@ const { values: options } = parseArgs({
   },
 });
 
-const chosen = drills.filter(({ name, verdict }) => `${name} ${verdict}`.includes(options.only ?? ''));
+const chosen = drills.filter(({ name, verdict }) => new RegExp(options.only ?? '').test(`${name} ${verdict}`));
+
+const unstaged: string[] = [];
 
 const PARTS: Record<string, (seed: number) => Promise<Result[]>> = {
-  queues: (seed) => onABroker((broker) => runSideBySide(broker, castOf(chosen, broker.version), seed)),
+  queues: (seed) =>
+    onABroker(async (broker) => {
+      const { results, failures } = await runSideBySide(broker, castOf(chosen, broker.version), seed);
+      unstaged.push(...failures);
+      return results;
+    }),
   alarms: (seed) => onABroker((broker) => runAlarmDrills(broker, seed)),
   flood: (seed) => onABroker((broker) => runFlowControlDrills(broker, seed)),
   cluster: (seed) => runClusterDrills(seed, options.version),
@@ -103,7 +110,8 @@ async function main(): Promise<number> {
   const healthy = results.filter(({ expected }) => expected.verdict === null);
   console.log(`\nRight on ${faults.filter(isRight).length} of ${plural(faults.length, 'fault')},`);
   console.log(`and on ${healthy.filter(isRight).length} of ${plural(healthy.length, 'healthy case')}.`);
-  return results.every(isRight) ? 0 : 1;
+  for (const failure of unstaged) console.log(`✗ ${failure}`);
+  return results.every(isRight) && unstaged.length === 0 ? 0 : 1;
 }
 
 main().then(process.exit, (error) => {

@@ -1,17 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
+import { messageOf } from '../src/common/errors';
 import { diagnose } from '../src/diagnosis/diagnose';
 import type { Observation } from '../src/diagnosis/observation';
 import { observe } from '../src/diagnosis/observe';
 import type { BrokerAccess } from '../test/support/broker-access';
 import { clusterAt, configFor } from '../test/support/context';
 import { type Drill, type QueueType, WORK } from './drill';
-import { type OpenStage, openStage } from './stage';
+import { openStage } from './stage';
 
 const DEFAULT_SECONDS = 45;
 const PATIENCE_MS = 15_000;
 /** Making a vhost is heavy work, and a crowd of them would disturb the drills that already run. */
-const OPENING_AT_ONCE = 3;
+const OPENING_AT_ONCE = 6;
 
 export type Expectation = Pick<Drill, 'name' | 'verdict' | 'alsoFinds' | 'loses'>;
 
@@ -35,34 +36,35 @@ export function castOf(drills: Drill[], version: string): { drill: Drill; type: 
     .flatMap((drill) => (drill.types ?? ['classic', 'quorum']).map((type) => ({ drill, type })));
 }
 
-/** Stages them all at once, and looks at each when its time is up. */
+/** Stages them all at once, and looks at each when its time is up. One that cannot be staged spoils no other. */
 export async function runSideBySide(
   broker: BrokerAccess,
   cast: ReturnType<typeof castOf>,
   seed: number,
-  extraSeconds = 0,
-): Promise<Result[]> {
+): Promise<{ results: Result[]; failures: string[] }> {
   const opening = pLimit(OPENING_AT_ONCE);
-  const stages = await Promise.all(
-    cast.map(({ drill, type }) => opening(() => openStage(broker, drill.name, type, seed))),
+  const opened = await Promise.all(
+    cast.map(({ drill, type }) =>
+      opening(async () => ({ drill, stage: await openStage(broker, drill.name, type, seed) })),
+    ),
   );
-  try {
-    return await Promise.all(
-      cast.map(async ({ drill, type }, index) => {
-        const stage = stages[index] as OpenStage;
+  const results: Result[] = [];
+  const failures: string[] = [];
+  await Promise.all(
+    opened.map(async ({ drill, stage }, index) => {
+      const { name, verdict, alsoFinds, loses, seconds = DEFAULT_SECONDS } = drill;
+      try {
         await opening(() => drill.stage(stage));
-        await sleep(((drill.seconds ?? DEFAULT_SECONDS) + (drill.seconds === 0 ? 0 : extraSeconds)) * 1000);
-        const { name, verdict, alsoFinds, loses } = drill;
-        return {
-          expected: { name, verdict, alsoFinds, loses },
-          type,
-          observation: await lookAt(broker, stage.vhost, drill.queue),
-        };
-      }),
-    );
-  } finally {
-    await Promise.allSettled(stages.map((stage) => opening(stage.strike)));
-  }
+        await sleep(seconds * 1000);
+        const observation = await lookAt(broker, stage.vhost, drill.queue);
+        results[index] = { expected: { name, verdict, alsoFinds, loses }, type: stage.type, observation };
+      } catch (error) {
+        failures.push(`${name} (${stage.type}) could not be staged: ${messageOf(error)}`);
+      }
+      await stage.strike();
+    }),
+  );
+  return { results: results.filter(Boolean), failures };
 }
 
 export interface Score {

@@ -4,7 +4,7 @@ import { seededRandom } from '../test/support/random';
 import type { QueueType, Stage } from './drill';
 
 export interface OpenStage extends Stage {
-  /** Ends its workloads and removes its vhost. */
+  /** Ends its workloads. The vhost stays, since removing one takes the broker a second or more. */
   strike(): Promise<void>;
 }
 
@@ -42,7 +42,6 @@ export async function openStage(broker: BrokerAccess, name: string, type: QueueT
     strike: async () => {
       timers.forEach(clearTimeout);
       await Promise.allSettled(connections.map((open) => open.close()));
-      await broker.deleteVhost(vhost);
     },
   };
 }

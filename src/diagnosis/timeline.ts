@@ -1,5 +1,6 @@
 import { completed, type QueueDetail, type Sample } from '../model/queue';
 import type { Rise, Series } from '../model/series';
+import { once } from '../topology/topology';
 
 /** The broker samples a queue this often. Its depth and each channel's counters are up to one step apart. */
 export const STEP_SECONDS = 5;
@@ -18,7 +19,7 @@ export const handedOutOf: Measure = ({ counters }) =>
  * The queue's samples, one a step, from just before its first sign of life or since its counters last started again.
  * The newest reading counts as the next step, if it holds any news.
  */
-export function timelineOf({ samples }: Pick<QueueDetail, 'samples'>): Sample[] {
+export const timelineOf = once(({ samples }: QueueDetail): Sample[] => {
   const fine = samples.filter(({ blur }) => !blur);
   const restart = fine.findLastIndex((sample, index) => activityOf(sample) < activityOf(fine[index - 1] ?? sample));
   const firstAlive = fine.findIndex((sample) => sample.depth + activityOf(sample) > 0);
@@ -27,7 +28,7 @@ export function timelineOf({ samples }: Pick<QueueDetail, 'samples'>): Sample[] 
   if (!before || !last || last.at - before.at >= STEP_MS) return alive;
   const hasNews = last.depth !== before.depth || activityOf(last) !== activityOf(before);
   return [...alive.slice(0, -1), ...(hasNews ? [{ ...last, at: before.at + STEP_MS }] : [])];
-}
+});
 
 function activityOf(sample: Sample): number {
   return publishedOf(sample) + handedOutOf(sample) + sample.counters.acked + sample.counters.fetchedEmpty;

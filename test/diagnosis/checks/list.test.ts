@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { withCheckReference } from '../../../scripts/check-reference';
+import { checkReference } from '../../../scripts/check-reference';
 import { globMatcher } from '../../../src/common/names';
 import { STEPS } from '../../../src/diagnosis/check';
 import { checks } from '../../../src/diagnosis/checks/list';
@@ -20,7 +20,7 @@ test('the list has each check of steps 1 to 7 once, and is in the order of the s
 
 test('docs/checks.md has an entry for each check, as it is now (npm run docs)', () => {
   const page = readFileSync(join(ROOT, 'docs/checks.md'), 'utf8');
-  expect(page).toBe(withCheckReference(page));
+  expect(page).toContain(checkReference());
 });
 
 describe.each(checks)('$id', ({ id, when, reads, limits, outranks = [] }) => {

@@ -1,0 +1,135 @@
+import { createServer, request } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { clusterCommand } from '../../commands/cluster';
+import { consumersCommand } from '../../commands/consumers';
+import { diagnoseCommand } from '../../commands/diagnose';
+import { drills } from '../../drills/list';
+import { lookAt, score } from '../../drills/run';
+import { type OpenStage, openStage } from '../../drills/stage';
+import { STEPS } from '../../src/diagnosis/check';
+import { type Answered, askInTerminal, configFor } from '../support/context';
+import { LOOPBACK } from '../support/ports';
+import { sharedBroker } from '../support/shared';
+import { waitFor } from '../support/wait';
+
+const broker = sharedBroker();
+const quick = drills
+  .filter((drill) => drill.quick)
+  .map((drill, index) => ({
+    ...drill,
+    type: drill.types?.[0] ?? (index % 2 ? ('classic' as const) : ('quorum' as const)),
+  }));
+const stages = new Map<string, OpenStage>();
+const PATIENTLY = { everyMs: 3000, timeoutMs: 100_000 };
+
+const vhostOf = (drill: string): string => stages.get(drill)?.vhost ?? 'unstaged';
+
+function ask(
+  text: string,
+  drill: string,
+  config: Parameters<typeof askInTerminal>[0] = broker.monitor.url,
+): Promise<Answered> {
+  return askInTerminal(config, `${text} vhost=${vhostOf(drill)} timeout=30s`, [
+    diagnoseCommand,
+    consumersCommand,
+    clusterCommand,
+  ]);
+}
+
+beforeAll(async () => {
+  await Promise.all(
+    quick.map(async (drill) => {
+      const stage = await openStage(broker, drill.name, drill.type, 1);
+      stages.set(drill.name, stage);
+      await drill.stage(stage);
+    }),
+  );
+});
+
+afterAll(async () => {
+  await Promise.all([...stages.values()].map((stage) => stage.strike().then(() => broker.deleteVhost(stage.vhost))));
+});
+
+test.each(quick.filter(({ verdict }) => verdict))('$name ($type) is $verdict', async (drill) => {
+  const look = async (): Promise<ReturnType<typeof score>> =>
+    score({ expected: drill, type: drill.type, observation: await lookAt(broker, vhostOf(drill.name), drill.queue) });
+  const isRight = async (): Promise<boolean> => {
+    const { mistakes, headline } = await look();
+    if (mistakes.length > 0) throw new Error(`${mistakes.join('; ')}: ${headline}`);
+    return true;
+  };
+  await expect(waitFor(isRight, { what: drill.name, ...PATIENTLY })).resolves.toBe(true);
+});
+
+// The stall above has taken over 30 s to show, so these have that much history too.
+test.each(quick.filter(({ verdict }) => !verdict))('$name ($type) gets no verdict', async (drill) => {
+  const observation = await lookAt(broker, vhostOf(drill.name), drill.queue);
+  expect(score({ expected: drill, type: drill.type, observation })).toMatchObject({
+    verdict: null,
+    headline: expect.stringMatching(/^No fault found/),
+  });
+});
+
+test('diagnose gives the fixed JSON shape and exit codes, and the links of the rule', async () => {
+  const runbook = 'https://wiki.example.com/work';
+  const config = configFor(broker.monitor.url, { slos: [{ queue: 'work', maxAge: '1h', runbook }] });
+  const sick = await ask('why work', 'nobody consumes a flow', config);
+  expect(sick.exitCode).toBe(1);
+  expect(sick.json.steps.map(({ name }: { name: string }) => name)).toEqual(STEPS);
+  expect(sick.json.verdict).toMatchObject({
+    id: 'queue/no-consumers',
+    summary: expect.stringMatching(/^Nobody is consuming/),
+  });
+  expect(sick.json.steps[1]).toMatchObject({ state: 'problem', findings: [sick.json.verdict] });
+  expect(sick.text).toContain(runbook);
+  expect(await ask('diagnose work', 'steady work')).toMatchObject({ exitCode: 0, json: { verdict: null } });
+  expect(await ask('diagnose wrok', 'steady work')).toMatchObject({
+    exitCode: 2,
+    json: { error: { code: 'not-found' } },
+  });
+});
+
+test('when one request fails, its steps are unknown and the rest still answer', async () => {
+  const paths: string[] = [];
+  const proxy = createServer((incoming, reply) => {
+    const { url: path = '', method, headers } = incoming;
+    paths.push(`${method} ${path.split('?')[0]}`);
+    if (path.startsWith('/api/nodes')) return void reply.writeHead(500).end();
+    request({ host: LOOPBACK, port: broker.managementPort, path, headers }, (answer) => {
+      answer.pipe(reply.writeHead(answer.statusCode ?? 502, answer.headers));
+    }).end();
+  });
+  await new Promise<void>((resolve) => proxy.listen(0, LOOPBACK, resolve));
+  const url = broker.monitor.url.replace(/\d+$/, `${(proxy.address() as AddressInfo).port}`);
+  const { json } = await ask('diagnose work', 'workers hang from the start', url).finally(() =>
+    proxy.close().closeAllConnections(),
+  );
+  expect(json.verdict.id).toBe('consumers/stalled');
+  expect(json.steps[0]).toMatchObject({ state: 'unknown', reason: expect.stringMatching(/answered 500/) });
+  expect(json.steps[3].state).toBe('ok');
+  expect(
+    paths.filter(
+      (path) => !path.startsWith('GET ') || /\/api\/(queues|channels|connections|consumers|bindings)$/.test(path),
+    ),
+  ).toEqual([]);
+});
+
+test('consumers shows who holds what', async () => {
+  const { json, text } = await ask('consumers work', 'a slow worker hoards the backlog');
+  const [hoarder, idle] = json.consumers;
+  expect(hoarder).toMatchObject({ connectionName: 'worker-1', host: LOOPBACK, active: true, blocked: false });
+  expect(hoarder.unacked).toBeGreaterThan(10);
+  expect(hoarder.ackRate).toBeGreaterThan(0);
+  expect(idle).toMatchObject({ unacked: 0, ackRate: 0 });
+  expect(text).toMatch(/Connection +Host +Prefetch +Unacked +Acks +State/);
+});
+
+test('cluster shows the node, what holds its memory and what rests on it', async () => {
+  const { json, text } = await ask('cluster', 'steady work');
+  const [node] = json.nodes;
+  expect(node).toMatchObject({ name: broker.nodeName, state: 'running', alarms: [], partitions: [] });
+  expect(node.memoryUse.length).toBeGreaterThan(3);
+  expect(node.connections).toBeGreaterThanOrEqual(quick.length);
+  expect(node.wouldStop.count).toBeGreaterThanOrEqual(quick.length);
+  expect(text).toContain('If it were lost: everything would stop');
+});
