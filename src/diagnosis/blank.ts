@@ -41,7 +41,7 @@ export function blankObservation(ref: QueueRef, at: number, tuning: CheckTuning)
     },
     age: null,
     lateAfter: null,
-    missesTraffic: false,
+    breach: null,
     tuning,
     nodes: [],
     memoryUse: {},

@@ -6,9 +6,11 @@ import {
   climbOf,
   finishedOf,
   handedOutOf,
+  keepsHappening,
   lastSeconds,
   type Measure,
   publishedOf,
+  rhythmOf,
   seriesOf,
   stepsOf,
   timelineOf,
@@ -23,11 +25,25 @@ const rejectedOf: Measure = (sample) =>
   handedOutOf(sample) - sample.counters.redelivered - finishedOf(sample) - sample.unacked;
 
 const droppedOf: Measure = (sample) =>
-  publishedOf(sample) - (handedOutOf(sample) - sample.counters.redelivered) - sample.ready;
+  publishedOf(sample) - (handedOutOf(sample) - sample.counters.redelivered) - (sample.depth - sample.unacked);
 
-/** Deliveries that left for good without an ack, lately and still. */
+/** Deliveries that keep leaving for good without an ack. One bad batch is over by the time that it shows. */
 export function rejections(queue: QueueDetail): Rise | undefined {
-  return leftOver(queue, rejectedOf, [({ unacked }) => unacked]);
+  const rejected = leftOver(queue, rejectedOf, [({ unacked }) => unacked]);
+  if (!rejected) return undefined;
+  const series = seriesOf(lastSeconds(timelineOf(queue), rejected.seconds), rejectedOf);
+  return keepsHappening(rhythmOf(lastingRises(series, rejected.amount * LEAST_SHARE), queue.seenAt))
+    ? rejected
+    : undefined;
+}
+
+/** The series without its rises that were taken back later, in steps of at least this size. */
+function lastingRises(series: Series, least: number): Series {
+  const unit = Math.max(1, least);
+  return series.map(({ at }, index) => ({
+    at,
+    value: Math.floor(Math.min(...series.slice(index).map(({ value }) => value)) / unit),
+  }));
 }
 
 /** Messages that left without being delivered, lately and still: expired, or over a length limit. */

@@ -16,7 +16,7 @@ const IN_HAND_SECONDS = 10;
 
 const NO_WORK_QUEUE: Record<Exclude<Role, 'work'>, string> = {
   delay: 'is a delay queue, where messages wait on purpose',
-  'dead-letters': 'is a dead-letter queue, and is not filling',
+  'dead-letters': 'is a dead-letter queue that is not filling now',
   stream: 'is a stream, which keeps its messages',
 };
 

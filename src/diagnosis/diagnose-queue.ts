@@ -70,7 +70,7 @@ function conclude({ config }: StatusContext, ref: QueueRef, { observation, statu
     at,
     queue,
     age,
-    isBreached: status?.judgement?.state === 'breach',
+    isBreached: observation.breach !== null,
     hasCounters: !unseen.counters,
     links: (['runbook', 'logs', 'dashboard'] as const).flatMap((key) => {
       const link = status?.rule?.[key];

@@ -3,6 +3,7 @@ import type { Clients, ExchangeTraffic } from '../model/client';
 import type { Link } from '../model/link';
 import type { BrokerNode, MemoryShare } from '../model/node';
 import type { QueueDetail } from '../model/queue';
+import type { Judgement } from '../slo/judge';
 import type { Topology } from '../topology/topology';
 
 /** All that the checks may know about one queue, as plain data. */
@@ -13,8 +14,8 @@ export interface Observation {
   age: number | null;
   /** The age that its SLO allows, while it is past that. */
   lateAfter: number | null;
-  /** Whether its rule expects traffic, and none has come in that time. */
-  missesTraffic: boolean;
+  /** How it breaches its rule, if it does. */
+  breach: Pick<Judgement, 'basis' | 'summary'> | null;
   tuning: CheckTuning;
   nodes: BrokerNode[];
   /** By node, for those that are short of memory. */

@@ -89,7 +89,7 @@ function fromStatus(
     queue,
     age: age.seconds ?? age.low,
     lateAfter: breach?.basis === 'age' ? breach.limit : null,
-    missesTraffic: breach?.basis === 'traffic',
+    breach: breach ?? null,
     tuning: rule?.checks ?? blank.tuning,
   };
 }

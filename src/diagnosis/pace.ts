@@ -1,4 +1,4 @@
-import { formatCount, formatDuration, formatRate } from '../common/format';
+import { formatDuration, formatRate } from '../common/format';
 import type { QueueDetail, Sample } from '../model/queue';
 import type { Rise } from '../model/series';
 import {
@@ -7,9 +7,11 @@ import {
   climbOf,
   finishedOf,
   handedOutOf,
+  keepsHappening,
   lastSeconds,
   type Measure,
   publishedOf,
+  rhythmOf,
   seriesOf,
   timelineOf,
 } from './timeline';
@@ -30,6 +32,8 @@ export interface Pace {
 /** The first that holds enough messages is the recent window. */
 const WINDOWS_SECONDS = [30, 60, 120, 300];
 const ENOUGH_MESSAGES = 20;
+/** The depth lags the counters, so it is believed over them only when it shows this many times the publishes. */
+const UNCOUNTED = 1.25;
 
 export function paceOver(queue: QueueDetail, seconds: number): Pace {
   return paceAcross(lastSeconds(wholeSteps(queue), seconds));
@@ -37,15 +41,17 @@ export function paceOver(queue: QueueDetail, seconds: number): Pace {
 
 export function paceAcross(samples: Sample[]): Pace {
   const change = (measure: Measure): Rise => changeOf(seriesOf(samples, measure));
-  const [published, finished, growth] = [publishedOf, finishedOf, backlogOf].map((it) => change(it).amount);
+  const { amount: published, seconds } = change(publishedOf);
+  const [finished, growth] = [change(finishedOf).amount, change(backlogOf).amount];
+  const shown = finished + growth;
   return {
-    seconds: change(publishedOf).seconds,
-    arrived: published || Math.max(0, (finished ?? 0) + (growth ?? 0)),
-    published: published ?? 0,
+    seconds,
+    arrived: shown > published * UNCOUNTED ? shown : published,
+    published,
     handedOut: change(handedOutOf).amount,
     redelivered: change(({ counters }) => counters.redelivered).amount,
-    finished: finished ?? 0,
-    growth: growth ?? 0,
+    finished,
+    growth,
   };
 }
 
@@ -57,12 +63,12 @@ function wholeSteps(queue: QueueDetail): Sample[] {
 }
 
 export function recentPace(queue: QueueDetail): Pace {
-  const paces = WINDOWS_SECONDS.map((seconds) => paceOver(queue, seconds));
+  const traffic = seriesOf(timelineOf(queue), (sample) => publishedOf(sample) + handedOutOf(sample));
+  // A longer window is for a slow flow. After a burst it would only bring back what has ended.
+  const windows = keepsHappening(rhythmOf(traffic, queue.seenAt)) ? WINDOWS_SECONDS : WINDOWS_SECONDS.slice(0, 1);
+  const paces = windows.map((seconds) => paceOver(queue, seconds));
   const isEnough = ({ arrived, handedOut }: Pace): boolean => Math.max(arrived, handedOut) >= ENOUGH_MESSAGES;
-  const first = paces[0] ?? paceAcross([]);
-  // Nothing in the last minute is an answer too: a longer window would only bring back what has ended.
-  if (paces[1]?.arrived === 0 && paces[1].handedOut === 0) return first;
-  return paces.find(isEnough) ?? paces.at(-1) ?? first;
+  return paces.find(isEnough) ?? paces.at(-1) ?? paceAcross([]);
 }
 
 export function perSecond(amount: number, { seconds }: { seconds: number }): number {
@@ -78,20 +84,23 @@ export function overTheLast({ seconds }: { seconds: number }): string {
 }
 
 export function describePace(pace: Pace): string {
-  const moved = `${formatCount(pace.arrived)} arrived and ${formatCount(pace.finished)} were finished`;
-  return `${moved} ${overTheLast(pace)}.`;
+  return `${rateOf(pace.arrived, pace)} arrived and ${rateOf(pace.finished, pace)} were finished ${overTheLast(pace)}.`;
 }
 
 /** Random arrivals make a backlog wander by about the square root of their number, and timers skew it by a few per cent. */
 const CHANCE = 1.5;
 const SKEW = 0.03;
 const LEAST_GROWTH = 3;
+/** At a trickle, a few messages are no chance once they are this share of the arrivals and this many seconds of work. */
+const TRICKLE = { share: 0.25, seconds: 15 };
 
 /** The pace over the time for which the backlog has kept growing, by more than chance. */
 export function growingPace(queue: QueueDetail): Pace | undefined {
   const climb = climbOf(seriesOf(timelineOf(queue), backlogOf), ({ amount, seconds }) => {
-    const { arrived } = paceOver(queue, seconds);
-    return amount >= Math.max(LEAST_GROWTH, CHANCE * Math.sqrt(arrived), SKEW * arrived);
+    const pace = paceOver(queue, seconds);
+    const { arrived, finished } = pace;
+    const isFarBehind = amount >= TRICKLE.share * arrived && amount >= TRICKLE.seconds * perSecond(finished, pace);
+    return amount >= Math.max(LEAST_GROWTH, isFarBehind ? 0 : CHANCE * Math.sqrt(arrived), SKEW * arrived);
   });
   return climb && paceOver(queue, climb.seconds);
 }

@@ -8,8 +8,6 @@ import { type Finding, GUARDED_STEPS, type NextStep } from './check';
 import type { Step } from './diagnose';
 import type { Diagnosis } from './diagnose-queue';
 
-const MOST_BUTTONS = 3;
-
 export function diagnosisReport(diagnosis: Diagnosis): Report {
   const { ref, at, verdict, headline, steps } = diagnosis;
   return {
@@ -96,13 +94,11 @@ function adviceBlocks({ verdict, steps }: Diagnosis): Block[] {
     );
   const advice = [...(verdict?.advice ?? []), ...others.flatMap((finding) => finding.advice.slice(0, 1))];
   if (advice.length === 0) return [];
-  const wontHelp = verdict?.wontHelp
-    ? [{ kind: 'text' as const, text: [{ strong: 'What will not help:' }, ` ${verdict.wontHelp}`] }]
-    : [];
+  const futile = verdict?.wontHelp?.replace(/ will not help\.$/, '.');
   return [
     { kind: 'heading', text: verdict ? 'What to do' : 'Worth doing' },
     { kind: 'list', items: advice.map((text) => ({ text })) },
-    ...wontHelp,
+    ...(futile ? [{ kind: 'text', text: [{ strong: 'What will not help:' }, ` ${futile}`] } satisfies Block] : []),
   ];
 }
 
@@ -111,14 +107,11 @@ function linkBlocks({ links }: Diagnosis): Block[] {
   return spans.length > 0 ? [{ kind: 'note', text: spans }] : [];
 }
 
-function buttonsOf({ ref, verdict, steps, actions }: Diagnosis): Button[] {
-  const causes = steps.flatMap(({ findings }) => findings).filter(({ kind }) => kind === 'cause');
-  const next = [...(verdict ? [verdict] : []), ...causes]
-    .flatMap((finding) => finding.next ?? [])
-    .filter(({ verb }) => actions.includes(verb) || !GUARDED_STEPS.some((guarded) => guarded === verb));
-  const buttons = [...new Map(next.map((step) => [step.label, step])).values()].map((step) => buttonFor(step, ref));
-  const again = ref.vhost === '' ? [] : [queueButton('Diagnose again', 'diagnose', ref)];
-  return [...buttons.slice(0, MOST_BUTTONS), ...again];
+function buttonsOf({ ref, verdict, actions }: Diagnosis): Button[] {
+  const isOffered = ({ verb }: NextStep): boolean =>
+    actions.includes(verb) || !GUARDED_STEPS.some((guarded) => guarded === verb);
+  const next = (verdict?.next ?? []).filter(isOffered).map((step) => buttonFor(step, ref));
+  return [...next, ...(ref.vhost === '' ? [] : [queueButton('Diagnose again', 'diagnose', ref)])];
 }
 
 function buttonFor({ label, verb, queue, words, options }: NextStep, { cluster, vhost }: QueueRef): Button {

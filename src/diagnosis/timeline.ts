@@ -89,10 +89,7 @@ export function keepsHappening({ times, quietFor, longestGap }: Rhythm, leastTim
 const SPANS = [
   { steps: 6, parts: 3 },
   { steps: 4, parts: 4 },
-  { steps: 9, parts: 3 },
-  { steps: 12, parts: 3 },
-  { steps: 24, parts: 3 },
-  { steps: 60, parts: 3 },
+  ...[7, 8, 9, 10, 11, 12, 18, 24, 60].map((steps) => ({ steps, parts: 3 })),
 ];
 /** Each part must rise by this share of the mean, and no dip may give back more than this share of the whole rise. */
 const LEAST_PART = 0.25;
@@ -110,7 +107,7 @@ export function climbOf(series: Series, isEnough: (rise: Rise) => boolean): Rise
     if (points.length <= steps || rise.amount <= 0) return [];
     const size = steps / parts;
     const risesInEachPart = Array.from({ length: parts }, (_, part) =>
-      points.slice(part * size, (part + 1) * size + 1),
+      points.slice(Math.round(part * size), Math.round((part + 1) * size) + 1),
     ).every((part) => changeOf(part).amount >= (LEAST_PART * rise.amount) / parts);
     const expected = rise.perSecond * latest.seconds;
     const goesOn = latest.amount >= (expected < FEW ? -1 : LEAST_PART * expected);

@@ -4,7 +4,7 @@ import { sum } from '../../../model/series';
 import { BACKLOG_SYMPTOMS, type Check, type Outcome } from '../../check';
 import { rejections } from '../../departures';
 import type { Observation } from '../../observation';
-import { paceOver, rateOf, recentPace } from '../../pace';
+import { rateOf, recentPace } from '../../pace';
 import { stallOf } from '../../stall';
 import {
   activeConsumers,
@@ -16,10 +16,6 @@ import {
 } from '../../workers';
 
 const STALLED_AFTER_SECONDS = 30;
-/** Any less is within the lag of the statistics. */
-const LEAST_SECONDS = 12;
-/** "Far longer than their usual gap". */
-const USUAL_GAPS = 2.5;
 
 export const stalled: Check = {
   id: 'consumers/stalled',
@@ -34,12 +30,11 @@ export const stalled: Check = {
     const consumers = activeConsumers(queue);
     if (consumers === 0 || queue.type === 'stream') return undefined;
     const stall = stallOf(queue);
-    const allowed =
-      tuning.stalledAfter ??
-      Math.max(LEAST_SECONDS, Math.min(STALLED_AFTER_SECONDS, lateAfter ?? Number.POSITIVE_INFINITY));
-    if (!stall || stall.seconds < Math.max(allowed / 2, LEAST_SECONDS, stall.usualGap * USUAL_GAPS))
-      return someAreStuck(observation);
-    if (rejections(queue) && paceOver(queue, LEAST_SECONDS).handedOut > 0) return undefined;
+    const allowed = tuning.stalledAfter ?? Math.min(STALLED_AFTER_SECONDS, lateAfter ?? Number.POSITIVE_INFINITY);
+    if (!stall || stall.seconds < allowed / 2) return someAreStuck(observation);
+    if (rejections(queue)) return undefined;
+    // With nothing in hand, consumers that connected just now would look as if they had taken nothing for long.
+    if (!queue.unacked && hasNewcomer(observation, stall.seconds)) return undefined;
     const time = `${stall.isAtLeast ? 'at least ' : ''}${formatDuration(stall.seconds)}`;
     const isSingle = hasSingleActiveConsumer(queue);
     const [who, holds, has] =
@@ -98,6 +93,11 @@ function someAreStuck({ queue, clients, tuning, lateAfter }: Observation): Outco
     wontHelp: 'More consumers will not free those messages.',
     next: [{ label: 'Show consumers', verb: 'consumers', queue: refOf(queue) }, ...closeStep(queue, stuck)],
   };
+}
+
+function hasNewcomer({ queue, clients, at }: Observation, stallSeconds: number): boolean {
+  const since = at - Math.min(stallSeconds, STALLED_AFTER_SECONDS) * 1000;
+  return workersOf(queue, clients).some(({ connection }) => (connection?.connectedAt ?? at) > since);
 }
 
 function describeHolders(workers: Worker[]): string {

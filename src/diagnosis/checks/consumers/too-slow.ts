@@ -6,7 +6,6 @@ import type { Observation } from '../../observation';
 import { describePace, type Pace, perSecond, rateOf, recentPace } from '../../pace';
 import { roleOf } from '../../roles';
 import { stallOf } from '../../stall';
-import { STEP_SECONDS } from '../../timeline';
 import { activeConsumers, hasSingleActiveConsumer } from '../../workers';
 
 /** Growth below this share of the arrivals is a level backlog. */
@@ -27,9 +26,7 @@ export const tooSlow: Check = {
     const isPolled = consumers === 0 && (queue.counters?.fetched ?? 0) + (queue.counters?.fetchedAutoAck ?? 0) > 0;
     if (!pace?.finished || (consumers === 0 && !isPolled) || roleOf(observation) !== 'work') return undefined;
     // Acks that have stopped are a stall in the making, which more consumers would not mend.
-    const stall = stallOf(queue);
-    if (stall && stall.seconds > 3 * STEP_SECONDS + 2.5 * Math.max(stall.usualGap, 1 / perSecond(pace.finished, pace)))
-      return undefined;
+    if (stallOf(queue) && !isPolled) return undefined;
     const each = isPolled ? '' : ` (about ${formatDuration((consumers * pace.seconds) / pace.finished)} each)`;
     const who = isPolled ? 'pollers finish' : plural(consumers, 'consumer finishes', 'consumers finish');
     const finishing = rateOf(pace.finished, pace).replace('/', ' messages/');

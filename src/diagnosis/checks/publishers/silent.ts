@@ -18,10 +18,10 @@ export const silent: Check = {
   needs: ['counters'],
   tunedBy: ['silentAfter'],
   run(observation) {
-    const { queue, clients, unseen, missesTraffic } = observation;
+    const { queue, clients, unseen, breach } = observation;
     const stopped = stoppedFlow(observation);
     const isNews = stopped && !wasABatch(observation) && ['work', 'stream'].includes(roleOf(observation));
-    if (!isNews && !missesTraffic) return undefined;
+    if (!isNews && breach?.basis !== 'traffic') return undefined;
     const connected = clients.channels.filter(({ published }) => published > 0).length;
     return {
       kind: 'cause',

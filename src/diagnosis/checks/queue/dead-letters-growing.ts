@@ -1,12 +1,15 @@
 import { formatCount, formatList, formatRate, plural } from '../../../common/format';
 import { type QueueDetail, refOf } from '../../../model/queue';
 import { deadLetterSources } from '../../../topology/dead-letters';
-import type { Check } from '../../check';
+import type { Check, Outcome } from '../../check';
 import { drops, rejections } from '../../departures';
 import { steadyInflow } from '../../inflow';
 import type { Observation } from '../../observation';
 import { overTheLast, paceOver } from '../../pace';
 import { relativesOf, roleOf } from '../../roles';
+
+const INSPECT_FIRST = 'Group the dead letters by their error, mend that, and only then replay them.';
+const NOT_YET = 'Replaying before the error is mended will not help.';
 
 export const deadLettersGrowing: Check = {
   id: 'queue/dead-letters-growing',
@@ -22,7 +25,7 @@ export const deadLettersGrowing: Check = {
       const isPilingUp = inflow && paceOver(failures, inflow.seconds).growth > inflow.amount / 4;
       return isPilingUp ? [{ failures, inflow }] : [];
     });
-    if (!found) return undefined;
+    if (!found) return byItsRule(observation);
     const { failures, inflow } = found;
     const sources = deadLetterSources(topology, failures.name);
     const [source] = failures === queue ? sources : [];
@@ -33,8 +36,8 @@ export const deadLettersGrowing: Check = {
         `${formatCount(inflow.amount)} came in ${overTheLast(inflow)}.`,
         ...(source ? [`Dead letters come to it from ${formatList(sources)}.`] : []),
       ],
-      advice: ['Group the dead letters by their error, mend that, and only then replay them.'],
-      wontHelp: 'Replaying before the error is mended will not help.',
+      advice: [INSPECT_FIRST],
+      wontHelp: NOT_YET,
       next: [
         { label: 'Inspect the dead letters', verb: 'dlq', queue: refOf(failures) },
         ...(source
@@ -44,6 +47,19 @@ export const deadLettersGrowing: Check = {
     };
   },
 };
+
+/** A rule may count a single batch as growth. */
+function byItsRule({ queue, breach }: Observation): Outcome | undefined {
+  if (breach?.basis !== 'dead-letters') return undefined;
+  return {
+    kind: 'cause',
+    summary: `Work has failed: ${queue.name} ${breach.summary}.`,
+    evidence: ['They came in a batch or two, not as a steady flow.'],
+    advice: [INSPECT_FIRST],
+    wontHelp: NOT_YET,
+    next: [{ label: 'Inspect the dead letters', verb: 'dlq', queue: refOf(queue) }],
+  };
+}
 
 function ownFailureQueues(observation: Observation): QueueDetail[] {
   const { queue, topology, related } = observation;

@@ -23,6 +23,7 @@ testCheck(rejecting, {
     'a few': [observed({ phases: [{ seconds: 60, published: 100, acked: 95, rejected: 5 }] }), 'risk'],
   },
   quiet: {
+    'one small burst': observed({ phases: [STEADY, { ...FAILING, seconds: 5 }, { ...STEADY, seconds: 15 }] }),
     requeues: observed({ phases: [{ ...STEADY, requeued: 20 }] }),
     'deliveries that pile up unacked': observed({ phases: [{ seconds: 60, published: 10, acked: 2, held: 8 }] }),
     'a bad batch that is over': observed({ phases: [FAILING, { ...STEADY, seconds: 30 }] }),

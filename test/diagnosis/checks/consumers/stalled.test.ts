@@ -1,12 +1,16 @@
 import { stalled } from '../../../../src/diagnosis/checks/consumers/stalled';
 import { testCheck } from '../../check-cases';
-import { IDLE, observed, type Scene, STEADY } from '../../observations';
+import { IDLE, NOW, observed, type Scene, STEADY } from '../../observations';
 
 const HOLDER = { channel: { unacked: 10 } };
 const hung = (seconds: number): Scene => ({ start: { unacked: 10 }, phases: [STEADY, { seconds, published: 10 }] });
 
 testCheck(stalled, {
   fires: {
+    'a second stall': [
+      observed({ start: { unacked: 10 }, phases: [STEADY, { seconds: 120 }, STEADY, { seconds: 40 }] }),
+      'cause',
+    ],
     '40 s with no ack': [
       observed({ ...hung(40), clients: [HOLDER, HOLDER] }),
       'cause',
@@ -30,6 +34,16 @@ testCheck(stalled, {
     ],
   },
   quiet: {
+    'consumers that have just come to a backlog': observed({
+      phases: [
+        { seconds: 60, published: 5 },
+        { seconds: 5, held: 2 },
+      ],
+    }),
+    'the same, before their first delivery shows': observed({
+      phases: [{ seconds: 60, published: 5 }],
+      clients: [{ connection: { connectedAt: NOW - 2000 } }],
+    }),
     'held tasks beside a flow of acks': observed({ start: { unacked: 200 } }),
     'an idle consumer': observed({ phases: [STEADY, IDLE] }),
     'work that has only just come': observed({ phases: [STEADY, IDLE, { seconds: 5, published: 1, held: 1 }] }),

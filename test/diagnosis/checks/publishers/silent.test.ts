@@ -9,7 +9,11 @@ testCheck(silent, {
       'cause',
       /a steady 10\/s stopped about 20 s ago/,
     ],
-    'a rule that expects traffic': [observed({ phases: [IDLE], missesTraffic: true }), 'cause', /rule expects/],
+    'a rule that expects traffic': [
+      observed({ phases: [IDLE], breach: { basis: 'traffic', summary: 'is silent' } }),
+      'cause',
+      /rule expects/,
+    ],
   },
   quiet: {
     'an idle queue': observed({ phases: [IDLE] }),

@@ -6,6 +6,11 @@ const FILLING = history([{ seconds: 60, deadLettered: 2 }]);
 
 testCheck(deadLettersGrowing, {
   fires: {
+    'one batch that breaches the rule': [
+      observed({ breach: { basis: 'dead-letters', summary: 'is growing: 5 new dead letters' } }),
+      'cause',
+      /orders is growing: 5 new/,
+    ],
     'its own dead-letter queue': [
       observed({ queue: { arguments: deadLettersTo('dlq') }, related: [queueWith(FILLING, { name: 'dlq' })] }),
       'cause',

@@ -1,6 +1,6 @@
 import { expiring } from '../../../../src/diagnosis/checks/queue/expiring';
 import { testCheck } from '../../check-cases';
-import { deadLettersTo, observed, STEADY } from '../../observations';
+import { deadLettersTo, history, observed, STEADY } from '../../observations';
 
 const TTL = { 'x-message-ttl': 5000 };
 const SHEDDING = { start: { ready: 50 }, phases: [{ seconds: 60, published: 10, acked: 2, dropped: 8 }] };
@@ -15,6 +15,12 @@ testCheck(expiring, {
     'a TTL on each message': [observed(SHEDDING), 'cause', /their own TTL/],
   },
   quiet: {
+    'dead letters that are stuck, and so not gone': observed({
+      queue: {
+        arguments: TTL,
+        samples: history([{ seconds: 60, published: 2 }]).map((sample) => ({ ...sample, ready: 0 })),
+      },
+    }),
     'a TTL that nothing reaches': observed({ queue: { arguments: TTL } }),
     'a purge': observed({
       start: { ready: 500 },
