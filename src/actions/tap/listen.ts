@@ -7,7 +7,7 @@ import { type Outcome, type Run, UNTOUCHED } from '../guard/action';
 import { withChannel } from '../guard/channel';
 import { tapBindingSchema } from './bindings';
 
-export const QUEUE_PREFIX = 'rmq-bot.tap.';
+const QUEUE_PREFIX = 'rmq-bot.tap.';
 export const MOST_QUEUED = 1000;
 export const MOST_QUEUED_BYTES = 16 * 2 ** 20;
 /** Enough to show an exchange's mix. A busy one is let go early, as every copy costs the broker. */
