@@ -8,7 +8,6 @@ import type { Cluster } from '../rabbitmq/cluster';
 import { readQueue } from '../rabbitmq/queues';
 import { readNeighbourhood } from '../rabbitmq/topology-neighbourhood';
 import { loadRules, ruleFor } from '../slo/rules';
-import { effectiveSettings } from '../topology/settings';
 import { assessQueue, type QueueStatus, rolesOf } from './assess';
 
 export type StatusContext = Pick<Context, 'config' | 'now' | 'bot'>;
@@ -39,9 +38,8 @@ export async function readQueueStatus(
   const own = context.bot?.history.samples(ref).filter(({ at }) => at < queue.seenAt) ?? [];
   const samples = queue.samples.length > 0 ? mergeSamples(own, queue.samples) : own;
   const rule = ruleFor(rules, queue, context.now());
-  // Only the topology tells a delay queue with a plain name from a work queue whose consumers have died.
-  const { messageTtlMs, deadLetterExchange } = effectiveSettings(queue);
-  const mayDelay = rule && queue.depth && !queue.consumers && messageTtlMs && deadLetterExchange;
-  const topology = mayDelay ? await attempt(readNeighbourhood(cluster, ref)) : undefined;
+  // Only the topology tells a delay or dead-letter queue with a plain name from a work queue that lost its consumers.
+  const isUnconsumed = rule && queue.depth && !queue.consumers && !queue.counters?.delivered;
+  const topology = isUnconsumed ? await attempt(readNeighbourhood(cluster, ref)) : undefined;
   return assessQueue(queue, samples, rule, topology?.ok ? rolesOf(queue, topology.value) : undefined);
 }

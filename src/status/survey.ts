@@ -28,7 +28,7 @@ export interface Survey {
   /** Queues that have no history here, and were past the limit for reading the broker's. */
   unread: number;
   /** Queues that have no history here, and need none: the broker shows nothing of interest in them just now. */
-  quiet: Set<QueueStatus>;
+  quiet?: Set<QueueStatus>;
 }
 
 /** Which queues most deserve a request for their history. */

@@ -79,7 +79,7 @@ export function topReport(
     .slice(0, count)
     .map(({ status }) => status);
   const unknown = measured
-    .filter(({ status, value }) => value === null && !survey.quiet.has(status))
+    .filter(({ status, value }) => value === null && !survey.quiet?.has(status))
     .map(({ status }) => status);
   const [leader] = ranked;
   const isStale = listings.some(({ failure }) => failure);

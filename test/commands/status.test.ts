@@ -15,7 +15,7 @@ const shop = brokerWith(
 );
 
 let server: TestServer;
-afterEach(() => server.close());
+afterEach(() => server.stop());
 
 async function configWith(routes: Routes, written: Record<string, unknown> = { slos }): Promise<Config> {
   server = await serveApi(routes);
@@ -123,7 +123,7 @@ test.each(['status idle', 'status id??', 'status', 'top'])(
     const sweeper = testBot(config, store);
     sweeper.history.record('test', await listQueues(clusterAt(server.url)));
     await sweeper.history.save('test');
-    await server.close();
+    await server.stop();
     const replica = testBot(config, store, { now: () => Date.now() + 20 * 60_000 });
     const { report, text } = await askInSlack(replica, 'U1', command);
     expect(report.tone).toBe('unknown');
@@ -139,7 +139,7 @@ test('the last known state keeps to a channel’s vhosts', async () => {
   ];
   const bot = testBot(config, store);
   bot.history.record('test', await listQueues(clusterAt(server.url)));
-  await server.close();
+  await server.stop();
   expect((await askInSlack(bot, 'U1', 'status')).text).not.toContain('resets');
   await store.close();
 });

@@ -9,7 +9,7 @@ import { backlog, brokerWith, type Routes, RUNNING_NODE, rawHistory, rawQueue, s
 
 const ORDERS = { cluster: 'test', vhost: 'shop', name: 'orders' };
 let server: TestServer | undefined;
-afterEach(() => server?.close());
+afterEach(() => server?.stop());
 
 async function clusterWith(routes: Routes): Promise<Cluster> {
   server = await serveApi(routes);
