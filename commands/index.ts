@@ -5,6 +5,8 @@ import { approveCommand } from './approve';
 import { auditCommand } from './audit';
 import { changesCommand } from './changes';
 import { closeCommand } from './close';
+import { clusterCommand } from './cluster';
+import { consumersCommand } from './consumers';
 import { denyCommand } from './deny';
 import { diagnoseCommand } from './diagnose';
 import { dismissCommand } from './dismiss';
@@ -38,9 +40,11 @@ export const commands: readonly Command[] = [
   diagnoseCommand,
   healthCommand,
   topCommand,
+  consumersCommand,
   routeCommand,
   traceCommand,
   lintCommand,
+  clusterCommand,
   accessCommand,
   helpCommand,
   incidentsCommand,
