@@ -182,7 +182,7 @@ describe('effective settings', () => {
         expect(predicted.map(policiesOf)).toEqual(fields);
         return true;
       },
-      { timeoutMs: 30_000 },
+      { what: 'the broker to agree', timeoutMs: 30_000 },
     );
 
     const refusals = await Promise.all(predicted.map(({ name }) => countRefusals(name)));
@@ -210,12 +210,11 @@ describe('effective settings', () => {
           // A quorum queue lets in one message too many before it refuses.
           const room = refuses ? Math.min(SENT, limit + Number(queue.type === 'quorum')) : SENT;
           if (!hasExpired) expect({ name, accepted: SENT - refused }).toEqual({ name, accepted: room });
-          const counted = deliveryLimit && deliveryLimit.value >= 0 ? deliveryLimit.value : null;
-          if (isFour) expect({ name, limit: counted }).toEqual({ name, limit: reported[index]?.deliveryLimit });
+          if (isFour) expect([name, deliveryLimit?.value ?? -1]).toEqual([name, reported[index]?.deliveryLimit ?? -1]);
         }
         return true;
       },
-      { timeoutMs: 30_000 },
+      { what: 'the broker to agree', timeoutMs: 30_000 },
     );
     const overridden = predicted.filter((queue) =>
       Object.values(effectiveSettings(queue, topology)).some((it) => it?.overrides),
