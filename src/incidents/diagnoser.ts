@@ -1,9 +1,11 @@
 import pLimit, { type Limit } from 'p-limit';
 import { MINUTE_MS, SECOND_MS } from '../common/duration';
 import { attempt } from '../common/errors';
+import type { Config } from '../config/schema';
 import { diagnoseQueue } from '../diagnosis/diagnose-queue';
 import { diagnosisReport } from '../diagnosis/report';
 import { queueButton } from '../dispatch/find-queue';
+import { channelMaySee } from '../dispatch/scope';
 import type { QueueRef } from '../model/queue';
 import type { Cluster } from '../rabbitmq/cluster';
 import { readNeighbourhood } from '../rabbitmq/topology-neighbourhood';
@@ -59,7 +61,7 @@ export class Diagnoser {
     }
     const neverDiagnosedFirst = open.toSorted((a, b) => (a.diagnosis?.at ?? 0) - (b.diagnosis?.at ?? 0));
     for (const incident of neverDiagnosedFirst) {
-      const member = memberToDiagnose(incident);
+      const member = memberToDiagnose(incident, bot.config);
       if (!member || !isDue(incident, open.length, now)) continue;
       this.run(this.diagnoses, `diagnosis ${incident.id}`, () => this.diagnose(incident, member, lease));
     }
@@ -113,9 +115,11 @@ export class Diagnoser {
 }
 
 /** The same queue as last time while it is still in trouble, so that a change of queue is not taken for a new cause. */
-function memberToDiagnose(incident: Incident): Member | undefined {
-  const { diagnosis, channel } = incident;
-  const visible = queueMembers(incident).filter((member) => member.channel === channel);
+function memberToDiagnose(incident: Incident, config: Config): Member | undefined {
+  const { cluster, diagnosis, channel } = incident;
+  const maySee = ({ subject }: Member): boolean =>
+    channel === null || channelMaySee(config, channel, queueOf(cluster, subject) ?? { cluster });
+  const visible = queueMembers(incident).filter((member) => member.channel === channel || maySee(member));
   const wrong = visible.filter(({ state }) => ['breach', 'warning', 'discarding'].includes(state));
   const last = diagnosis && wrong.find(({ subject }) => subjectKey(subject) === subjectKey(diagnosis.subject));
   return last || worstFirst(wrong)[0];

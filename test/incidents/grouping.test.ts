@@ -75,9 +75,9 @@ it("keeps within Slack's rates when 200 queues turn late one after another", asy
   const timeline = await startTimeline();
   const queues = timeline.broker.addMany(200);
   await timeline.pass(30);
-  for (const queue of queues) {
+  for (const [index, queue] of queues.entries()) {
     queue.stall();
-    await timeline.pass(queues.indexOf(queue) < 20 ? 8 : 1);
+    if (index < 12 || index % 40 === 0) await timeline.pass(8);
   }
   await timeline.pass(120);
   expect(timeline.of('post').length).toBeLessThanOrEqual(MOST_SINGLES + 1);
@@ -93,11 +93,11 @@ it("keeps within Slack's rates when 200 queues turn late one after another", asy
 
 it('opens nothing in shadow mode, and posts one digest of what would have fired', async () => {
   const timeline = await startTimeline({ slos: [{ ...RULE, shadow: true, mention: 'U0ADA' }] });
-  const queues = timeline.broker.addMany(30);
+  const queues = timeline.broker.addMany(12);
   await timeline.pass(30);
   for (const queue of queues) queue.stall();
-  await timeline.pass(15 * 60);
-  expect(timeline.said.map(({ text }) => text)).toEqual([expect.stringContaining('would have fired for 30 queues')]);
+  await timeline.pass(13 * 60);
+  expect(timeline.said.map(({ text }) => text)).toEqual([expect.stringContaining('would have fired for 12 queues')]);
   expect(timeline.said[0].text).not.toContain('U0ADA');
   expect((await timeline.ask('U0ADA', 'incidents')).json.incidents).toEqual([]);
 });

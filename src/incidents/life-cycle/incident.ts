@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type QueueRef, queueKey } from '../../model/queue';
+import type { QueueRef } from '../../model/queue';
 import type { Block, Button, Text } from '../../report/report';
 
 const subjectSchema = z.discriminatedUnion('kind', [
@@ -86,7 +86,7 @@ export const incidentSchema = z.object({
 export type Incident = z.output<typeof incidentSchema>;
 
 export function subjectKey(subject: Subject): string {
-  if (subject.kind === 'queue') return queueKey({ cluster: '', vhost: subject.vhost, name: subject.name });
+  if (subject.kind === 'queue') return `${subject.vhost.length}:${subject.vhost}${subject.name}`;
   return subject.kind === 'node' ? `node ${subject.name}` : subject.kind;
 }
 

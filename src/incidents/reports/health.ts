@@ -60,7 +60,7 @@ async function readPresent(context: Context): Promise<Pick<Health, 'present' | '
     // The bot still has the period to report on. A terminal has nothing.
     if (!context.bot || !(failure instanceof BotError)) throw failure;
     const listings = context.clusters.slice(0, 1).map((cluster) => ({ cluster, queues: [], failure }));
-    return { present: { listings, statuses: [], unread: 0 } };
+    return { present: { listings, statuses: [], unread: 0, quiet: new Set() } };
   }
 }
 
