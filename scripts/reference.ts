@@ -7,6 +7,8 @@ import { allows, configJsonSchema, formsOf, type JsonSchema } from '../src/confi
 import { commonOptionsSchema } from '../src/dispatch/arguments';
 import { type Command, usageOf } from '../src/dispatch/command';
 
+import { checkReference } from './check-reference';
+
 export const ROOT = join(__dirname, '..');
 
 const GENERATED = /(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)/gs;
@@ -16,13 +18,14 @@ const SECTIONS: Record<string, () => string> = {
   looks: () => commandGroup('looks'),
   state: () => commandGroup('state'),
   guarded: () => commandGroup('guarded'),
+  checks: checkReference,
   environment: () => keysTable('Variable', inputOf(environmentSchema)),
   config: () => configTables(configJsonSchema(), '').join('\n\n'),
 };
 
 /** Each file that is made from the code, with the text that it should have. */
 export function referenceFiles(): Record<string, string> {
-  const pages = ['docs/commands.md', 'docs/configuration.md'].map((path) => [
+  const pages = ['docs/checks.md', 'docs/commands.md', 'docs/configuration.md'].map((path) => [
     path,
     readFileSync(join(ROOT, path), 'utf8').replace(GENERATED, (_whole, start, name: string, end) => {
       const section = SECTIONS[name];

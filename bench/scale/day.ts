@@ -6,6 +6,7 @@ import '../../src/serve';
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../src/common/duration';
 import { sweepMetrics } from '../../src/incidents/sweep/metrics';
 import { Sweeper } from '../../src/incidents/sweep/sweeper';
+import { collectGarbageSooner } from '../../src/runtime/heap';
 import { openStore } from '../../src/store/open';
 import { configFor, testBot } from '../../test/support/context';
 import { MESSAGE_EVERY_MS, SLOS } from './fleet';
@@ -23,6 +24,7 @@ const FULL_PACE_FOR_MS = 12 * MINUTE_MS;
 const SCRAPE_EVERY_SWEEPS = 10;
 
 async function main(apiUrl = '', dataDir = '', hours = ''): Promise<void> {
+  collectGarbageSooner();
   const realNow = Date.now;
   let aheadMs = 0;
   Date.now = () => realNow() + aheadMs;
