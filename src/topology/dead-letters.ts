@@ -86,3 +86,9 @@ export function deadLetterChain(topology: Topology, queue: string): string[] {
   for (const name of chain) for (const target of deadLetterTargets(topology, name)) chain.add(target);
   return [...chain];
 }
+
+export function deadLetterExchanges(topology: Topology): Set<string> {
+  return new Set(
+    topology.queues.flatMap((queue) => effectiveSettings(queue, topology).deadLetterExchange?.value ?? []),
+  );
+}

@@ -1,6 +1,6 @@
+import { deadLetterExchanges } from '../../../topology/dead-letters';
 import { didYouMean } from '../../../topology/explain';
 import { code, phrase } from '../../../topology/phrase';
-import { effectiveSettings } from '../../../topology/settings';
 import {
   alternateOf,
   bindingsFrom,
@@ -20,9 +20,7 @@ export const unboundExchange: TopologyCheck = {
   needs: ['topology'],
   find({ topology }) {
     // The dead-letter checks speak for these.
-    const forDeadLetters = new Set(
-      topology.queues.map((queue) => effectiveSettings(queue, topology).deadLetterExchange?.value),
-    );
+    const forDeadLetters = deadLetterExchanges(topology);
     return topology.exchanges.flatMap((exchange) => {
       const isBound = bindingsFrom(topology, exchange.name).length > 0;
       if (isBuiltIn(exchange.name) && !isBound) return [];

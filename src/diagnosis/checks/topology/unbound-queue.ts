@@ -1,5 +1,5 @@
-import { deadLetterSources } from '../../../topology/dead-letters';
-import { code, phrase } from '../../../topology/phrase';
+import { deadLetterExchanges, deadLetterSources, deadLetterTargets } from '../../../topology/dead-letters';
+import { code, codeList, phrase } from '../../../topology/phrase';
 import { isDelayQueue, isNamedForDeadLetters, isTemporary, stemOf } from '../../../topology/roles';
 import { bindingsFrom, bindingsTo, isBuiltIn, type Topology, type TopologyQueue } from '../../../topology/topology';
 import { recentPace } from '../../pace';
@@ -13,7 +13,8 @@ export const unboundQueue: TopologyCheck = {
   needs: ['topology'],
   find({ topology }) {
     const own = topology.exchanges.filter(({ name }) => !isBuiltIn(name));
-    if (own.length === 0) return [];
+    const forDeadLetters = deadLetterExchanges(topology);
+    if (own.every(({ name }) => forDeadLetters.has(name))) return [];
     const idle = topology.isWhole ? own.filter(({ name }) => bindingsFrom(topology, name).length === 0) : [];
     const idleByStem = new Map(idle.map(({ name }) => [stemOf(name), name]));
     return topology.queues
@@ -31,6 +32,10 @@ export const unboundQueue: TopologyCheck = {
             queues: [name],
             summary: phrase`${code(name)} has no binding, so it gets only what is sent to it by name.${hint}`,
             fix: phrase`If its publishers use an exchange, bind the queue to it. If nobody uses the queue, delete it.`,
+            evidence: () =>
+              exchange === undefined && idle.length > 0
+                ? [phrase`Nothing is bound to ${codeList(idle.map((each) => each.name))} either.`]
+                : [],
           },
         ];
       });
@@ -42,5 +47,7 @@ export const unboundQueue: TopologyCheck = {
 function isCutOff(topology: Topology, queue: TopologyQueue): boolean {
   if (bindingsTo(topology, 'queue', queue.name).length > 0 || queue.usage?.publishedPerSecond) return false;
   if (isTemporary(queue) || isDelayQueue(queue, topology)) return false;
-  return deadLetterSources(topology, queue.name).length === 0;
+  // Its own retries bring it no new work.
+  const targets = deadLetterTargets(topology, queue.name);
+  return deadLetterSources(topology, queue.name).every((source) => targets.includes(source));
 }

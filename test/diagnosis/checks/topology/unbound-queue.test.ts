@@ -11,8 +11,17 @@ testCheck(asCheck(unboundQueue), {
   fires: {
     'an unbound exchange of the same name': [seen({ exchanges: { orders: 'topic' } }), 'risk', /has none either/],
     'a queue that gets nothing': [seen({ exchanges: { events: 'topic' } }, QUIET), 'risk', /orders has no binding/],
+    'a queue fed only by its own retries': [
+      seen({ ...RETRY_LOOP, bindings: RETRY_LOOP.bindings.slice(1) }, QUIET),
+      'risk',
+      /Nothing is bound to events/,
+    ],
   },
   quiet: {
+    'a vhost whose only exchange is for dead letters': seen(
+      { ...RETRY_LOOP, exchanges: { retry: 'direct' }, bindings: RETRY_LOOP.bindings.slice(1) },
+      QUIET,
+    ),
     'a queue that gets work by name': seen({ exchanges: { events: 'topic' } }),
     'a vhost with no exchanges of its own': seen({}, QUIET),
     'a bound queue': seen(RETRY_LOOP, QUIET),
