@@ -28,7 +28,7 @@ function overview(context: Context): Report {
   const groups = Object.entries(GROUP_TITLES).flatMap(([group, title]): Block[] => {
     const items = listed
       .filter((command) => command.group === group)
-      .map((command) => ({ text: [{ code: example(command, context) }, ` ${command.summary}`] }));
+      .map((command) => ({ text: [{ code: example(command, context) }, `\n${command.summary}`] }));
     return items.length > 0
       ? [
           { kind: 'heading', text: title },

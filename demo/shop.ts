@@ -26,7 +26,11 @@ export interface Shop {
 /** Orders go to a quorum queue with three workers, and to a classic queue for receipts. */
 export async function openShop(broker: Broker): Promise<Shop> {
   await broker.createVhost(VHOST, { exact: true });
-  const login = await broker.createUser({ vhosts: [VHOST] });
+  const login = await broker.createUser({
+    vhosts: ['/', VHOST],
+    tags: 'administrator',
+    permissions: { configure: '.*', write: '.*', read: '.*' },
+  });
   const checkout = await broker.connect(VHOST, 'checkout');
   const channel = await checkout.createChannel();
   await declare(channel);
@@ -56,8 +60,15 @@ export async function openShop(broker: Broker): Promise<Shop> {
     config: {
       clusters: { demo: { url: login.url, amqpUrl: login.amqpUrl(), channel: CHANNEL } },
       checks: { schedule: '*/2 * * * * *' },
-      slos: [{ queue: '*s', maxAge: '12s', for: '0s', resolveAfter: '2s' }],
-      actions: { requesters: [REQUESTER, APPROVER], approvers: [REQUESTER, APPROVER] },
+      slos: [
+        { queue: 'orders', maxAge: '12s', for: '0s', resolveAfter: '2s' },
+        { queue: 'receipts', maxAge: '1m' },
+      ],
+      actions: {
+        requesters: [REQUESTER, APPROVER],
+        approvers: [REQUESTER, APPROVER],
+        enable: ['park', 'purge', 'probe', 'tap', 'close'],
+      },
     },
     stopConsumers,
     startConsumers,

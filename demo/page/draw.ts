@@ -4,7 +4,7 @@ import { renderToStaticMarkup } from 'react-dom/server';
 import { type Block, Message as SlackMessage } from 'slack-blocks-to-jsx';
 import { buttonsOf } from '../../test/support/slack/reading';
 import { BOT_USER, type Message, type View } from '../../test/support/slack/workspace';
-import { PEOPLE, withNames } from '../workspace';
+import { CHANNEL, PEOPLE, withNames } from '../workspace';
 import type { Drawn } from './protocol';
 
 export function drawMessage({ ts, threadTs, user, onlyFor, blocks, plain, file }: Message): Drawn {
@@ -31,7 +31,7 @@ function drawBlocks(blocks: KnownBlock[]): Pick<Drawn, 'html' | 'buttons'> {
     logo: '',
     theme: 'light',
     withoutWrapper: true,
-    data: { users: PEOPLE },
+    data: { users: PEOPLE, channels: [{ id: CHANNEL, name: 'on-call' }] },
   });
   return {
     html: renderToStaticMarkup(message),

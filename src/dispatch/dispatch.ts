@@ -58,7 +58,7 @@ export function findCommand(commands: readonly Command[], verb: string): Command
   if (command) return command;
   const verbs = commands.filter(({ hidden }) => !hidden).flatMap(({ name, aliases = [] }) => [name, ...aliases]);
   const nearest = nearestNames(wanted, verbs);
-  const hint = nearest.length > 0 ? `Nearest: ${formatList(nearest)}.` : 'help lists the commands.';
+  const hint = nearest.length > 0 ? `Nearest: ${formatList(nearest)}.` : 'Ask for help to list the commands.';
   const choices = nearest.map((near): Choice => ({ label: near, verb: near }));
   throw new BotError('unknown-command', `There is no command "${truncate(verb, 60)}". ${hint}`, choices);
 }
