@@ -7,7 +7,7 @@ import { onlyCluster } from '../src/dispatch/scope';
 import { readNeighbourhood } from '../src/rabbitmq/topology-neighbourhood';
 import { readGrants } from '../src/rabbitmq/topology-permissions';
 import type { Resource } from '../src/topology/access';
-import { accessReport } from '../src/topology/reports/access';
+import { accessReport, needsAdministratorReport } from '../src/topology/reports/access';
 
 export const accessCommand = defineCommand({
   name: 'access',
@@ -30,7 +30,10 @@ export const accessCommand = defineCommand({
       readGrants(cluster, vhost, user),
       readNeighbourhood(cluster, { cluster: cluster.name, vhost, name: resource.name }),
     ]);
-    return { ...accessReport(topology, grants, resource, key), asOf: context.now() };
+    const report = grants
+      ? accessReport(topology, grants, resource, key)
+      : needsAdministratorReport(cluster.name, vhost, user);
+    return { ...report, asOf: context.now() };
   },
 });
 

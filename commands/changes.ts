@@ -4,6 +4,8 @@ import { hasCode } from '../src/common/errors';
 import { defineCommand, type SlackContext } from '../src/dispatch/command';
 import { type FoundQueue, findQueue, queueButton } from '../src/dispatch/find-queue';
 import { isInScope } from '../src/dispatch/scope';
+import { writeArgs } from '../src/dispatch/words';
+import type { Button } from '../src/report/report';
 import { KEEP_CHANGES_DAYS } from '../src/snapshots/change-log';
 import { changesReport } from '../src/snapshots/changes-report';
 import type { Change } from '../src/snapshots/diff';
@@ -34,7 +36,7 @@ export const changesCommand = defineCommand({
     if (queue === undefined) {
       const clusters = context.clusters.map(({ name }) => name).join(', ');
       const where = context.vhost === undefined ? [`on ${clusters}`] : phrase`in the vhost ${code(context.vhost)}`;
-      return changesReport({ ...found, changes }, { where, from, now });
+      return { ...changesReport({ ...found, changes }, { where, from, now }), buttons: nextSteps(context, changes) };
     }
     const { cluster, ref } = await findEvenIfGone(context, queue, changes);
     const coverage = found.coverage.filter((each) => each.cluster === ref.cluster);
@@ -56,4 +58,16 @@ async function findEvenIfGone(context: SlackContext, name: string, changes: Chan
     if (!known || !cluster || !hasCode(error, 'not-found', 'broker-unreachable', 'broker-timeout')) throw error;
     return { cluster, ref: { cluster: cluster.name, vhost: known.vhost, name } };
   }
+}
+
+/** The queue that changed last, and the place as a whole. */
+function nextSteps({ clusters, vhost }: SlackContext, changes: Change[]): Button[] {
+  const latest = changes.find(({ kind, binding, now }) =>
+    binding ? !binding.toExchange : kind === 'consumers' || (kind === 'queue' && now),
+  );
+  const args = writeArgs([], { cluster: clusters.length === 1 ? clusters[0]?.name : undefined, vhost });
+  return [
+    ...(latest ? [queueButton(`Diagnose ${latest.name}`, 'diagnose', latest)] : []),
+    { label: 'Lint', verb: 'lint', args },
+  ];
 }

@@ -12,6 +12,7 @@ import { readNodes } from '../rabbitmq/nodes';
 import { readTopologies, unseenVhost } from '../rabbitmq/topology';
 import { parseDefinitions } from '../topology/definitions/parse';
 import { topologiesOf } from '../topology/definitions/topologies';
+import { shellCommand } from '../topology/phrase';
 import type { Topology } from '../topology/topology';
 import type { LintScene } from './lint';
 
@@ -76,7 +77,8 @@ export async function scenesOnBroker(
   );
   const seen = new Set(topologies.map((topology) => topology.vhost));
   const hidden = vhosts.filter((name) => !seen.has(name));
-  const gap = `The bot's user on ${cluster.name} has no permissions in the vhost ${formatList(hidden)}. ${HOW_TO_SEE_A_VHOST}`;
+  const grant = HOW_TO_SEE_A_VHOST.replace('<vhost>', () => shellCommand(hidden[0] ?? ''));
+  const gap = `The bot's user on ${cluster.name} has no permissions in the vhost ${formatList(hidden)}. ${grant}`;
   return { scenes, gaps: hidden.length > 0 ? [gap] : [] };
 }
 

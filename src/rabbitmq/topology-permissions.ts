@@ -3,7 +3,6 @@ import { attempt, BotError, hasCode } from '../common/errors';
 import { formatList } from '../common/format';
 import { nearestNames } from '../common/names';
 import type { Grants } from '../topology/access';
-import { shellCommand } from '../topology/phrase';
 import type { Cluster } from './cluster';
 import { listOf } from './lenient';
 
@@ -13,8 +12,8 @@ const topicsSchema = listOf(z.object({ exchange: z.string(), write: z.string(), 
 // Keeps password hashes out of the reply.
 const query = { columns: 'name' };
 
-/** Only an administrator may read permissions. */
-export async function readGrants(cluster: Cluster, vhost: string, user: string): Promise<Grants> {
+/** Undefined when the bot's user is not an administrator, since nobody else may read permissions. */
+export async function readGrants(cluster: Cluster, vhost: string, user: string): Promise<Grants | undefined> {
   const { api } = cluster;
   try {
     const [known, patterns, topics] = await Promise.all([
@@ -25,13 +24,8 @@ export async function readGrants(cluster: Cluster, vhost: string, user: string):
     if (!known) throw await unknownUser(cluster, user);
     return { user, patterns: patterns?.value ?? null, topics: topics?.value ?? [] };
   } catch (error) {
-    if (!hasCode(error, 'broker-forbidden')) throw error;
-    const lines = [
-      `Only an administrator can read permissions, and the bot's user on ${cluster.name} is not one. On a node, run:`,
-      shellCommand('rabbitmqctl', 'list_user_permissions', user),
-      shellCommand('rabbitmqctl', 'list_user_topic_permissions', user),
-    ];
-    throw new BotError('broker-forbidden', lines.join('\n'));
+    if (hasCode(error, 'broker-forbidden')) return undefined;
+    throw error;
   }
 }
 

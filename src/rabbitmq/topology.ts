@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { BotError } from '../common/errors';
+import { shellCommand } from '../topology/phrase';
 import { withPolicies } from '../topology/policies';
 import {
   type Binding,
@@ -142,7 +143,8 @@ function policiesOf({ policy, operatorPolicy, effectivePolicy }: TopologyQueue):
 }
 
 export function unseenVhost(cluster: Cluster, vhost: string): BotError {
-  const causes = `It does not exist, or the bot's user has no permissions there. ${HOW_TO_SEE_A_VHOST}`;
+  const grant = HOW_TO_SEE_A_VHOST.replace('<vhost>', () => shellCommand(vhost));
+  const causes = `It does not exist, or the bot's user has no permissions there. ${grant}`;
   return new BotError('not-found', `The bot sees no vhost "${vhost}" on ${cluster.name}. ${causes}`);
 }
 

@@ -30,13 +30,13 @@ export function describeChange(change: Change): { what: Span[]; detail: Span[] }
 }
 
 function describeConsumers({ name, before, now }: Change): { what: Span[]; detail: Span[] } {
-  const [was, is] = [before?.count ?? '0', now?.count ?? '0'];
+  const [was, is] = [Number(before?.count ?? 0), Number(now?.count ?? 0)];
   const prefetch =
-    before && now && before.prefetch !== now.prefetch ? `from ${before.prefetch} to ${now.prefetch}` : undefined;
-  if (was === is) return { what: phrase`prefetch on ${code(name)} went ${prefetch ?? ''}`, detail: [] };
+    before && now && before.prefetch !== now.prefetch ? `from ${before.prefetch} to ${now.prefetch}` : '';
+  if (was === is) return { what: phrase`prefetch on ${code(name)} changed`, detail: [prefetch] };
   return {
-    what: phrase`consumers of ${code(name)} went from ${was} to ${is}`,
-    detail: prefetch ? [`prefetch went ${prefetch}`] : [],
+    what: phrase`consumers of ${code(name)} ${is > was ? 'rose' : 'fell'}`,
+    detail: [`from ${was} to ${is}${prefetch && `, and prefetch went ${prefetch}`}`],
   };
 }
 

@@ -1,4 +1,4 @@
-import { formatCount } from '../common/format';
+import { formatCount, plural } from '../common/format';
 import type { Block, Report, Span } from '../report/report';
 import { code, phrase } from '../topology/phrase';
 import { KEEP_SNAPSHOTS_DAYS, type Snapshot, type SnapshotSummary, snapshotButton } from './snapshots';
@@ -14,12 +14,14 @@ export function snapshotReport(snapshot: Snapshot, notSaved?: string): Report {
   const kept = notSaved
     ? `The attached file is the only copy. ${notSaved}`
     : phrase`Kept for up to ${String(KEEP_SNAPSHOTS_DAYS)} days: ${code(`snapshot id=${id}`)} attaches it again.`;
-  const holds = Object.entries(counts).map(([part, count]) => `${part.replace('_', ' ')} ${formatCount(count)}`);
+  const holds = Object.entries(counts)
+    .filter(([, count]) => count > 0)
+    .map(([part, count]) => describeCount(count, part.replace('_', ' ')));
   return {
     tone: gaps.length > 0 || notSaved ? 'warning' : 'ok',
     headline: phrase`${gaps.length > 0 ? 'A partial snapshot' : 'A snapshot'} of ${subjectOf(snapshot)} is ${notSaved ? '' : 'saved and '}attached.`,
     blocks: [
-      { kind: 'text', text: `It holds: ${holds.join(', ')}. It holds no messages, passwords or tokens.` },
+      { kind: 'text', text: `It holds ${holds.join(', ') || 'nothing'}, and no messages, passwords or tokens.` },
       ...gaps,
       { kind: 'note', text: kept },
     ],
@@ -49,4 +51,8 @@ export function savedSnapshotsReport(saved: SnapshotSummary[]): Report {
 function subjectOf({ cluster, vhost, queue }: SnapshotSummary): Span[] {
   if (queue !== undefined) return phrase`${code(queue)} in the vhost ${code(vhost ?? '')}`;
   return vhost === undefined ? phrase`the cluster ${code(cluster)}` : phrase`the vhost ${code(vhost)}`;
+}
+
+function describeCount(count: number, nouns: string): string {
+  return plural(count, nouns.replace(/ies$/, 'y').replace(/s$/, ''), nouns);
 }

@@ -4,12 +4,14 @@ import type { Span } from '../report/report';
 import { hasWildcard, topicMatches, wordsOf } from './key-trie';
 import { code, codeList, phrase } from './phrase';
 import { type DeadEnd, type Headers, hasHeader, headerRule, routingType } from './route';
-import { type Binding, bindingsFrom, DEFAULT_EXCHANGE, exchangeNamed, type Topology } from './topology';
+import { type Binding, bindingsFrom, DEFAULT_EXCHANGE, exchangeNamed, groupBy, type Topology } from './topology';
 
 const MOST_HINTS = 3;
 /** A slip of the fingers, not another word. Short keys get one edit. */
 const MOST_EDITS = 2;
 const SHORT_KEY = 8;
+/** By the number of edits. */
+const GAPS = ['differs only in upper and lower case from', 'is one letter from', 'is two letters from'];
 
 /** Why a message stopped at an exchange, likeliest reason first. There is always at least one sentence. */
 export function whyNoRoute(topology: Topology, deadEnd: DeadEnd, key: string, headers: Headers = {}): Span[][] {
@@ -68,19 +70,18 @@ export function isPartlyWildcard(word: string): boolean {
 
 function spellingHints(bound: string[], key: string, type: string): Span[][] {
   const mostEdits = key.length < SHORT_KEY ? 1 : MOST_EDITS;
-  return bound
-    .map((pattern) => {
-      const nearest = type === 'topic' ? filledIn(pattern, key) : pattern;
-      const isCase = nearest.toLowerCase() === key.toLowerCase();
-      return { pattern, edits: isCase ? 0 : distance(nearest, key) };
-    })
-    .filter(({ edits }) => edits <= mostEdits)
-    .sort((a, b) => a.edits - b.edits)
-    .slice(0, MOST_HINTS)
-    .map(({ pattern, edits }) => {
-      const gap = ['differs only in upper and lower case from', 'is one letter from', 'is two letters from'][edits];
-      return phrase`${code(key)} ${gap ?? ''} the binding ${code(pattern)}.`;
-    });
+  const byEdits = groupBy(bound, (pattern) => {
+    const nearest = type === 'topic' ? filledIn(pattern, key) : pattern;
+    return String(nearest.toLowerCase() === key.toLowerCase() ? 0 : distance(nearest, key));
+  });
+  const hints = GAPS.slice(0, mostEdits + 1).flatMap((gap, edits) => {
+    const patterns = byEdits.get(String(edits));
+    if (!patterns) return [];
+    return [
+      phrase`${code(key)} ${gap} the ${patterns.length > 1 ? 'bindings' : 'binding'} ${codeList(patterns, MOST_HINTS)}.`,
+    ];
+  });
+  return hints.slice(0, 1);
 }
 
 /** The pattern with the key's own words in place of its wildcards, which leaves only real differences. */
@@ -111,7 +112,7 @@ function headerHints(bindings: Binding[], headers: Headers): Span[][] {
     });
 }
 
-export function describeHeader([name, value]: [string, unknown]): string {
+function describeHeader([name, value]: [string, unknown]): string {
   return `${name}=${typeof value === 'string' ? value : JSON.stringify(value)}`;
 }
 

@@ -43,8 +43,8 @@ test.each<[Look, Look, string[]]>([
     lookOf({ ...ONE, policies: { p: ['q', { 'max-length': 1 }] } }),
     ['policy p changed: max-length 9 → 1'],
   ],
-  [lookOf(ONE, [10, 10]), lookOf(ONE), ['consumers of q went from 2 to 0']],
-  [lookOf(ONE, [10]), lookOf(ONE, [0]), ['prefetch on q went from 10 to unlimited']],
+  [lookOf(ONE, [10, 10]), lookOf(ONE), ['consumers of q fell: from 2 to 0']],
+  [lookOf(ONE, [10]), lookOf(ONE, [0]), ['prefetch on q changed: from 10 to unlimited']],
   [
     lookOf({}),
     lookOf({ queues: { 'amq.gen-1': {}, mine: { exclusive: true } }, bindings: [['amq.topic', '#', 'mine']] }),

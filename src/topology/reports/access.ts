@@ -45,6 +45,21 @@ export function accessReport(topology: Topology, grants: Grants, resource: Resou
   };
 }
 
+export function needsAdministratorReport(cluster: string, vhost: string, user: string): Report {
+  const message = `Only an administrator can read permissions, and the bot's user on ${cluster} is not one.`;
+  const commands = [
+    shellCommand('rabbitmqctl', 'list_user_permissions', user),
+    shellCommand('rabbitmqctl', 'list_permissions', '-p', vhost),
+    shellCommand('rabbitmqctl', 'list_topic_permissions', '-p', vhost),
+  ];
+  return {
+    tone: 'unknown',
+    headline: `${message} On a node, run:`,
+    blocks: [{ kind: 'preformatted', text: commands.join('\n') }],
+    data: { error: { code: 'broker-forbidden', message: `${message} On a node, run: ${commands.join('; ')}` } },
+  };
+}
+
 function summary(own: Decision[], { kind, name }: Resource): Span[] {
   const rights = (wanted: boolean | null): string[] =>
     own.filter(({ allowed }) => allowed === wanted).map(({ right }) => right);
