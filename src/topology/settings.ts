@@ -1,6 +1,6 @@
 import { formatBytes, formatCount, formatDuration } from '../common/format';
 import { stricter } from './policies';
-import { type DeclaredQueue, exchangeLabel, policyNamed, type Topology } from './topology';
+import { type DeclaredQueue, exchangeLabel, once, policyNamed, type Topology } from './topology';
 
 export interface Origin {
   /** The broker merges the two kinds of policy, so without the topology it may not be known which one gave a value. */
@@ -53,6 +53,8 @@ export const SETTING_KEYS: Record<keyof Settings, string> = {
   maxAge: 'max-age',
 };
 
+/** A sweep asks about every queue, and building these names each time was most of its cost here. */
+const ARGUMENT_KEYS = new Map(Object.values(SETTING_KEYS).map((key) => [key, `x-${key}`]));
 const DEFAULT_DELIVERY_LIMIT = 20;
 const BY_DEFAULT: Origin = { source: 'broker default', policy: null };
 
@@ -60,6 +62,12 @@ type Winner = 'argument' | 'policy' | 'stricter';
 
 /** What is in force on a queue, and what set it. The topology adds the broker's version and the policies' own values. */
 export function effectiveSettings(queue: DeclaredQueue, topology?: Topology): Settings {
+  return topology ? settingsIn(topology)(queue) : workOut(queue);
+}
+
+const settingsIn = once((topology: Topology) => once((queue: DeclaredQueue) => workOut(queue, topology)));
+
+function workOut(queue: DeclaredQueue, topology?: Topology): Settings {
   const major = topology?.brokerMajor ?? null;
   const number = (name: keyof Settings, winner: Winner = 'stricter'): Setting<number> | undefined =>
     resolve(queue, topology, SETTING_KEYS[name], winner, (value) => typeof value === 'number');
@@ -108,7 +116,9 @@ function resolve<Value extends string | number>(
   winner: Winner,
   isValue: (value: unknown) => value is Value,
 ): Setting<Value> | undefined {
-  const [declared, imposed] = [queue.arguments[`x-${key}`], queue.effectivePolicy[key]];
+  const declared = queue.arguments[ARGUMENT_KEYS.get(key) ?? key];
+  const imposed = queue.effectivePolicy[key];
+  if (declared === undefined && imposed === undefined) return undefined;
   const argument = isValue(declared) ? { value: declared, source: 'argument' as const, policy: null } : undefined;
   const policy = isValue(imposed) ? { value: imposed, ...policyOrigin(queue, topology, key) } : undefined;
   if (!argument || !policy) return argument ?? policy;
