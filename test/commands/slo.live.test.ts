@@ -18,10 +18,11 @@ const ask = (who: string, text: string): Promise<Answered> => askInSlack(bot, wh
 
 beforeAll(async () => {
   vhost = await broker.createVhost('slo');
-  for (const name of ['orders', 'orders.dlq', 'mail'])
-    await broker.api('PUT', ['queues', vhost, name], { durable: true });
+  for (const name of ['orders', 'attic', 'mail']) await broker.api('PUT', ['queues', vhost, name], { durable: true });
+  const definition = { 'dead-letter-exchange': '', 'dead-letter-routing-key': 'attic' };
+  await broker.api('PUT', ['policies', vhost, 'dead'], { pattern: '^mail$', definition });
   const connection = await broker.connect(vhost);
-  for (const to of ['orders', 'orders.dlq']) await publishMany(connection, { to, count: 5 });
+  for (const to of ['orders', 'attic']) await publishMany(connection, { to, count: 5 });
   await connection.close();
   const config = configFor((await broker.createUser({ vhosts: [vhost] })).url, {
     slos: [
@@ -39,7 +40,7 @@ it('lists the rules, one that matches nothing, and the queues with none', async 
   const { text, json } = await ask('U0ANYONE', 'slo');
   expect(text).toContain('2 rules; 2 queues with no SLO; 1 rule that matches no queue.');
   expect(text).toContain('It matches no queue. Nearest: orders.');
-  expect(json.uncovered.map(({ queue }: { queue: string }) => queue).sort()).toEqual(['mail', 'orders.dlq']);
+  expect(json.uncovered.map(({ queue }: { queue: string }) => queue).sort()).toEqual(['attic', 'mail']);
 });
 
 it('lets allowed people set and unset a limit, and audits that and each refusal', async () => {
@@ -67,7 +68,7 @@ it('answers health in a terminal, with no store', async () => {
   });
   expect(exitCode).toBe(1);
   expect(text).toMatch(
-    /1 of 1 watched queue is out of SLO now.*Not observed.*orders is late.*orders\.dlq: 5 messages.*memory at \d+%/s,
+    /1 of 1 watched queue is out of SLO now.*Not observed.*orders is late.*attic: 5 messages.*memory at \d+%/s,
   );
   expect(json).toMatchObject({ attainment: null, incidents: null, asOf: expect.any(String) });
 });

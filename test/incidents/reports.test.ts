@@ -13,9 +13,9 @@ it('reports attainment, time not observed and time to recover, also with the bro
   await timeline.deliver();
   const { text, channel } = timeline.of('post')[1];
   expect(channel).toBe('C0REPORTS');
-  expect(text).toMatch(/cannot read test.*SLOs were met for 8\d\.\d+% of the observed time, with 1 incident/);
-  expect(text).toMatch(/orders: 8\d\.\d+%, out of SLO for 1 min.*peak age 2 min.*20 min not observed/);
-  expect(text).toMatch(/Time to recover\s+1 min \d+ s/);
+  expect(text).toMatch(/cannot read test.*SLOs were met for 8\d(\.\d)?% of the observed time, with 1 incident/);
+  expect(text).toMatch(/orders: 8\d(\.\d)?%, out of SLO for 1 min.*peak age 2 min.*20 min not observed/);
+  expect(text).toMatch(/Time to recover: 1 min \d+ s/);
 });
 
 it('attaches every queue when there are too many to list', async () => {

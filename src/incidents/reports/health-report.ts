@@ -1,7 +1,8 @@
-import { formatCount, formatList, plural } from '../../common/format';
+import { HOUR_MS, SECOND_MS } from '../../common/duration';
+import { formatCount, formatDuration, formatList, plural } from '../../common/format';
 import type { Context } from '../../dispatch/command';
 import { shareOfLimit } from '../../model/node';
-import type { Block, Report, Span, Tone } from '../../report/report';
+import type { Block, Report, Tone } from '../../report/report';
 import type { SloState } from '../../slo/judge';
 import type { QueueStatus } from '../../status/assess';
 import { statusCharts } from '../../status/charts';
@@ -18,20 +19,12 @@ import {
   overallShare,
   recoveryTimes,
 } from './past-blocks';
-import {
-  deadLetterBlocks,
-  headroomBlocks,
-  holdsDeadLetters,
-  nodeFault,
-  nodeTone,
-  worstBlocks,
-  worstQueues,
-} from './present-blocks';
+import { deadLetterBlocks, headroomBlocks, nodeFault, nodeTone, worstBlocks, worstQueues } from './present-blocks';
 
 export function healthReport(health: Health, context: Context): Report {
   const { period, present, nodes, past } = health;
   const { statuses } = present;
-  const worst = worstQueues(statuses);
+  const worst = worstQueues(statuses, health.deadLetters);
   const section = (text: string, blocks: Block[]): Block[] => [{ kind: 'heading', text }, ...blocks];
   const pastBlocks: Block[] = past.ok
     ? [
@@ -42,11 +35,11 @@ export function healthReport(health: Health, context: Context): Report {
   const queueBlocks = [
     ...section('Worst queues now', worstBlocks(worst, statuses)),
     ...worst.slice(0, 1).flatMap(ageChart),
-    ...section('Dead-letter queues', deadLetterBlocks(statuses)),
+    ...section('Dead-letter queues', deadLetterBlocks(health.deadLetters, statuses)),
   ];
   return {
     tone: toneOfHealth(health),
-    headline: [presentSentence(health), ...pastSentence(health)],
+    headline: presentSentence(health) + pastSentence(health),
     blocks: [
       ...failureBlocks(present, context),
       ...pastBlocks,
@@ -111,18 +104,18 @@ function presentSentence({ present: { listings, statuses }, nodes }: Health): st
   return `${lead}${watched === 1 ? 'The one watched queue is' : `All ${plural(watched, 'watched queue')} are`} within SLO now.`;
 }
 
-function pastSentence({ past, period }: Health): Span[] {
-  if (!past.ok) return [];
+function pastSentence({ past, period }: Health): string {
+  if (!past.ok) return '';
   const { queues, open, closed } = past.value;
   const share = overallShare(queues);
-  const incidents = open.length + closed.length;
-  const stillOpen = open.length > 0 ? ` (${formatCount(open.length)} still open)` : '';
+  const count = open.length + closed.length;
+  const hours = Math.round((period.to - period.from) / HOUR_MS);
+  const span =
+    hours >= 2 && hours <= 48 ? `${hours} h` : formatDuration(Math.round((period.to - period.from) / SECOND_MS));
   const met = share === null ? 'no SLO was observed' : `SLOs were met for ${formatShare(share)} of the observed time`;
-  return [
-    ' Since ',
-    { time: period.from },
-    ` ${met}, with ${incidents > 0 ? plural(incidents, 'incident') : 'no incident'}${stillOpen}.`,
-  ];
+  const incidents = count > 0 ? plural(count, 'incident') : 'no incident';
+  const stillOpen = open.length > 0 ? ` (${formatCount(open.length)} still open)` : '';
+  return ` In the last ${span} ${met}, with ${incidents}${stillOpen}.`;
 }
 
 function coverageNote({ coverage }: Health): Block[] {
@@ -133,12 +126,13 @@ function coverageNote({ coverage }: Health): Block[] {
       coverage.uncovered.length > 0 &&
       `${plural(coverage.uncovered.length, 'queue')} with no SLO.`,
   ].filter(Boolean);
-  return sentences.length > 0
-    ? [{ kind: 'text', tone: idle.length > 0 ? 'warning' : 'info', text: sentences.join(' ') }]
-    : [];
+  return sentences.length > 0 ? [{ kind: 'note', text: sentences.join(' ') }] : [];
 }
 
-function healthData({ period, present, nodes, past }: Health, worst: QueueStatus[]): Record<string, unknown> {
+function healthData(
+  { period, present, deadLetters, nodes, past }: Health,
+  worst: QueueStatus[],
+): Record<string, unknown> {
   const queueData = ({ queue: { cluster, vhost, name, depth }, age, judgement }: QueueStatus): object => {
     return { cluster, vhost, queue: name, depth, age, slo: judgement?.state ?? null };
   };
@@ -158,7 +152,7 @@ function healthData({ period, present, nodes, past }: Health, worst: QueueStatus
         }
       : null,
     worst: worst.map(queueData),
-    deadLetterQueues: present.statuses.filter(holdsDeadLetters).map(queueData),
+    deadLetterQueues: [...deadLetters].map(queueData),
     nodes: nodes.flatMap(({ cluster, seen }) =>
       (seen.ok ? seen.value : []).map(({ name, state, alarms, memoryUsed, memoryLimit, diskFree, diskFreeLimit }) => {
         return {

@@ -1,14 +1,18 @@
-import { SECOND_MS } from '../../common/duration';
+import { HOUR_MS, SECOND_MS } from '../../common/duration';
 import { attempt, BotError, type Seen } from '../../common/errors';
 import type { Context } from '../../dispatch/command';
 import { isInScope } from '../../dispatch/scope';
 import type { BrokerNode } from '../../model/node';
 import { readNodes } from '../../rabbitmq/nodes';
+import { readTopologies } from '../../rabbitmq/topology';
 import { type Coverage, coverage } from '../../slo/coverage';
-import { listEverywhere, type Survey, survey } from '../../status/survey';
+import { assessQueue, type QueueStatus, rolesOf } from '../../status/assess';
+import { type Listing, listEverywhere, type Survey, survey } from '../../status/survey';
 import type { Store } from '../../store/store';
+import type { Topology } from '../../topology/topology';
 import type { Incident } from '../life-cycle/incident';
 import { openIncidentsIn, type PastIncident, pastIncidents } from '../records';
+import { isUnconsumed } from '../sweep/role-book';
 import { isRuleInScope } from '../sweep/terms';
 import { type Attainment, readAttainment } from './attainment';
 import { hourStart } from './ledger';
@@ -20,20 +24,25 @@ export interface Past extends Attainment {
 }
 
 export interface Health {
-  /** `from` is rounded down to the hour, the step in which attainment is stored. */
+  /** `from` is on the hour, the step in which attainment is stored. */
   period: { from: number; to: number };
   present: Survey;
+  /** Those among the present queues that hold dead letters. */
+  deadLetters: Set<QueueStatus>;
   /** Undefined when a cluster's queues could not be listed. */
   coverage?: Coverage;
   nodes: { cluster: string; seen: Seen<BrokerNode[]> }[];
   past: Seen<Past>;
 }
 
+const SHORT_PERIOD_MS = 6 * HOUR_MS;
+/** A larger topology takes too long to read, so there roles go by names and rules. */
+const MOST_QUEUES_TO_TRACE = 1000;
 const NO_STORE = 'Only the running bot keeps that record: ask it with /rmq health.';
 
 export async function readHealth(context: Context, periodSeconds: number): Promise<Health> {
   const to = context.now();
-  const period = { from: hourStart(to - periodSeconds * SECOND_MS), to };
+  const period = { from: startOf(periodSeconds * SECOND_MS, to), to };
   const { bot } = context;
   const [now, nodes, past] = await Promise.all([
     readPresent(context),
@@ -43,14 +52,35 @@ export async function readHealth(context: Context, periodSeconds: number): Promi
   return { period, ...now, nodes, past };
 }
 
-async function readPresent(context: Context): Promise<Pick<Health, 'present' | 'coverage'>> {
+/** The nearest hour; but for a short period the hour before, so that none of it is left out. */
+function startOf(periodMs: number, to: number): number {
+  return hourStart(to - periodMs + (periodMs >= SHORT_PERIOD_MS ? HOUR_MS / 2 : 0));
+}
+
+async function readPresent(context: Context): Promise<Pick<Health, 'present' | 'deadLetters' | 'coverage'>> {
   try {
     const { listings, rules } = await listEverywhere(context);
-    const present = await survey(context, listings, rules);
-    if (listings.some(({ failure }) => failure)) return { present };
+    const [surveyed, topologies] = await Promise.all([
+      survey(context, listings, rules),
+      Promise.all(listings.map(topologiesOf)),
+    ]);
+    const deadLetters = new Set<QueueStatus>();
+    const statuses = surveyed.statuses.map((first) => {
+      const { queue, samples, rule } = first;
+      if (!queue.depth) return first;
+      const ofCluster = topologies[listings.findIndex(({ cluster }) => cluster.name === queue.cluster)];
+      const topology = isUnconsumed(queue) ? ofCluster?.find(({ vhost }) => vhost === queue.vhost) : undefined;
+      const roles = rolesOf(queue, topology);
+      const status = topology ? assessQueue(queue, samples, rule, roles) : first;
+      if (rule?.deadLetters ?? roles.holdsDeadLetters) deadLetters.add(status);
+      return status;
+    });
+    const present = { ...surveyed, statuses };
+    if (listings.some(({ failure }) => failure)) return { present, deadLetters };
     const here = rules.filter((rule) => isRuleInScope(rule, context));
     return {
       present,
+      deadLetters,
       coverage: coverage(
         here,
         listings.flatMap(({ queues }) => queues),
@@ -60,8 +90,15 @@ async function readPresent(context: Context): Promise<Pick<Health, 'present' | '
     // The bot still has the period to report on. A terminal has nothing.
     if (!context.bot || !(failure instanceof BotError)) throw failure;
     const listings = context.clusters.slice(0, 1).map((cluster) => ({ cluster, queues: [], failure }));
-    return { present: { listings, statuses: [], unread: 0, quiet: new Set() } };
+    return { present: { listings, statuses: [], unread: 0, quiet: new Set() }, deadLetters: new Set() };
   }
+}
+
+/** Only routing gives away a dead-letter or delay queue with a plain name. */
+async function topologiesOf({ cluster, queues, failure }: Listing): Promise<Topology[]> {
+  if (failure || queues.length > MOST_QUEUES_TO_TRACE || !queues.some(isUnconsumed)) return [];
+  const read = await attempt(readTopologies(cluster));
+  return read.ok ? read.value : [];
 }
 
 async function readPast(context: Context, store: Store, period: Health['period']): Promise<Past> {

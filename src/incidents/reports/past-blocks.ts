@@ -1,6 +1,6 @@
 import { HOUR_MS, SECOND_MS } from '../../common/duration';
 import { formatCount, formatDuration, formatList, plural } from '../../common/format';
-import type { Block, Fact, ListItem, Report } from '../../report/report';
+import type { Block, ListItem, Report } from '../../report/report';
 import type { PastIncident } from '../records';
 import type { QueueAttainment } from './attainment';
 import type { Health, Past } from './health';
@@ -12,7 +12,9 @@ const NEGLIGIBLE_SECONDS = 60;
 
 /** Rounded down, so that a queue that was ever late never reads 100%. */
 export function formatShare(share: number | null): string {
-  return share === null ? 'not observed' : `${Math.floor(share * 10_000 + 1e-9) / 100}%`;
+  if (share === null) return 'not observed';
+  const steps = share > 0.999 ? 100 : 10;
+  return `${Math.floor(share * 100 * steps + 1e-9) / steps}%`;
 }
 
 export function overallShare(queues: QueueAttainment[]): number | null {
@@ -49,7 +51,14 @@ export function attainmentBlocks({ queues, hours }: Past, period: Health['period
     rest.length > 0 ? ` ${plural(rest.length, 'more queue')} did no worse; the attached file has them all.` : '';
   return [
     { kind: 'list', items },
-    { kind: 'note', text: `The share of the observed time in which each queue met its SLO.${more}` },
+    {
+      kind: 'note',
+      text: [
+        'The share of the observed time since ',
+        { time: period.from },
+        ` in which each queue met its SLO.${more}`,
+      ],
+    },
     ...lateChart(hours, period),
   ];
 }
@@ -96,21 +105,21 @@ export function median(sorted: number[]): number | null {
 export function incidentBlocks({ open, closed }: Past): Block[] {
   if (open.length + closed.length === 0) return [{ kind: 'text', text: 'None.' }];
   const times = recoveryTimes(closed);
-  const facts: Fact[] = [
-    { label: 'Still open', value: formatCount(open.length) },
-    { label: 'Recovered', value: formatCount(times.length) },
-  ];
-  if (closed.length > times.length)
-    facts.push({ label: 'Closed with no recovery', value: formatCount(closed.length - times.length) });
-  if (times.length > 0) {
-    const longest = times.length > 1 ? ` median, ${formatDuration(times.at(-1) ?? null)} at worst` : '';
-    facts.push({ label: 'Time to recover', value: formatDuration(median(times)) + longest });
-  }
+  const counts = Object.entries({
+    'still open': open.length,
+    recovered: times.length,
+    'closed with no recovery': closed.length - times.length,
+  }).flatMap(([state, count]) => (count > 0 ? `${formatCount(count)} ${state}` : []));
+  const longest = times.length > 1 ? ` median, ${formatDuration(times.at(-1) ?? null)} at worst` : '';
   const causes = new Map<string, number>();
   for (const cause of [...closed.map((one) => one.cause), ...open.map((one) => one.cause?.id)]) {
     if (cause) causes.set(cause, (causes.get(cause) ?? 0) + 1);
   }
   const commonest = [...causes].sort((a, b) => b[1] - a[1]).map(([cause, count]) => `${cause} (${count})`);
-  if (commonest.length > 0) facts.push({ label: 'Causes', value: formatList(commonest, 3) });
-  return [{ kind: 'facts', facts }];
+  const sentences = [
+    `${formatList(counts)}.`,
+    times.length > 0 && `Time to recover: ${formatDuration(median(times))}${longest}.`,
+    commonest.length > 0 && `Causes: ${formatList(commonest, 3)}.`,
+  ];
+  return [{ kind: 'text', text: sentences.filter(Boolean).join(' ') }];
 }

@@ -1,7 +1,7 @@
 import { formatBytes, formatCount, formatPercent, formatRate, plural } from '../../common/format';
 import { type BrokerNode, shareOfLimit } from '../../model/node';
 import type { Block, ListItem, Tone } from '../../report/report';
-import { type QueueStatus, rolesOf } from '../../status/assess';
+import type { QueueStatus } from '../../status/assess';
 import { backlogText, placeWriter, worstFirst } from '../../status/list-parts';
 import { toneOf } from '../../status/queue-report';
 import { ageText } from '../../status/wording';
@@ -12,14 +12,10 @@ const MOST_NODES = 9;
 /** A node that uses this much of a limit has little room for a backlog. */
 const TIGHT_SHARE = 0.8;
 
-export function holdsDeadLetters({ queue, rule }: QueueStatus): boolean {
-  return Boolean(queue.depth) && (rule?.deadLetters ?? rolesOf(queue).holdsDeadLetters ?? false);
-}
-
 /** Those out of SLO or in doubt, then the oldest backlogs. Parked dead letters have their own list. */
-export function worstQueues(statuses: QueueStatus[]): QueueStatus[] {
+export function worstQueues(statuses: QueueStatus[], deadLetters: Set<QueueStatus>): QueueStatus[] {
   const isOfNote = (status: QueueStatus): boolean =>
-    !['ok', 'info'].includes(toneOf(status)) || (Boolean(status.age.seconds) && !holdsDeadLetters(status));
+    !['ok', 'info'].includes(toneOf(status)) || (Boolean(status.age.seconds) && !deadLetters.has(status));
   return worstFirst(statuses.filter(isOfNote)).slice(0, MOST_LISTED);
 }
 
@@ -34,16 +30,16 @@ export function worstBlocks(worst: QueueStatus[], all: QueueStatus[]): Block[] {
   return items.length > 0 ? [{ kind: 'list', items }] : [{ kind: 'text', text: 'No work is waiting.' }];
 }
 
-export function deadLetterBlocks(all: QueueStatus[]): Block[] {
+export function deadLetterBlocks(deadLetters: Set<QueueStatus>, all: QueueStatus[]): Block[] {
   const placeOf = placeWriter(all);
-  const holding = all.filter(holdsDeadLetters).sort((a, b) => (b.queue.depth ?? 0) - (a.queue.depth ?? 0));
+  const holding = [...deadLetters].sort((a, b) => (b.queue.depth ?? 0) - (a.queue.depth ?? 0));
   const items = holding.slice(0, MOST_LISTED).map(({ queue, flow, age }): ListItem => {
     const isGrowing = flow !== null && flow.growth > 0;
     const trend = isGrowing ? `, growing by ${formatRate(flow.growth)}` : '';
     const text = `${placeOf(queue)}: ${plural(queue.depth ?? 0, 'message')}${trend}; oldest: ${ageText(age)}`;
     return { tone: isGrowing ? 'warning' : 'info', text: [{ code: queue.name }, text] };
   });
-  if (items.length === 0) return [{ kind: 'text', text: 'No queue that is named as one holds a message.' }];
+  if (items.length === 0) return [{ kind: 'text', text: 'None holds a message.' }];
   const rest = holding.length - items.length;
   return [
     { kind: 'list', items },

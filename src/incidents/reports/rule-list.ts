@@ -101,6 +101,6 @@ function uncoveredBlocks(uncovered: Queue[]): Block[] {
   return [
     { kind: 'heading', text: 'Queues with no SLO' },
     { kind: 'list', items },
-    { kind: 'note', text: `${more}To give one a limit: slo set <queue> 2m` },
+    { kind: 'note', text: [`${more}To give one a limit: `, { code: '/rmq slo set <queue> 2m' }] },
   ];
 }

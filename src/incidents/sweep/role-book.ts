@@ -54,7 +54,7 @@ export class RoleBook {
   }
 }
 
-function isUnconsumed({ depth, consumers, counters }: Queue): boolean {
+export function isUnconsumed({ depth, consumers, counters }: Queue): boolean {
   return Boolean(depth) && !consumers && !counters?.delivered && !counters?.deliveredAutoAck;
 }
 
