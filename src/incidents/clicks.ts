@@ -20,7 +20,7 @@ export async function requireColleague({ bot, caller }: SlackContext, doing: str
 }
 
 /** One that was posted in a channel can be handled there, whatever else the channel may see. */
-export function maySeeIncident({ config, caller }: SlackContext, { cluster, channel, members }: Incident): boolean {
+function maySeeIncident({ config, caller }: SlackContext, { cluster, channel, members }: Incident): boolean {
   return (
     channel === caller.channelId ||
     members.some(

@@ -86,7 +86,7 @@ export function changeWrites(change: Change, version: number | undefined, now: n
   return writes;
 }
 
-export function summarise(incident: Incident, now: number): PastIncident {
+function summarise(incident: Incident, now: number): PastIncident {
   const { subject } = incident.members[0];
   return {
     cluster: incident.cluster,

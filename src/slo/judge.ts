@@ -13,8 +13,8 @@ export interface Reading {
   samples: readonly Sample[];
   /** Messages that left each second, lately. */
   departures: number | null;
-  /** A delay queue's TTL: its messages are late only past it. */
-  delay?: number;
+  /** A delay queue's TTL: its messages are late only past it. Null when each message carries its own. */
+  delay?: number | null;
   /** Dead letters end here and nothing consumes them. */
   holdsDeadLetters?: boolean;
 }
@@ -56,14 +56,16 @@ export function judge(rule: SloRule, reading: Reading): Judgement {
   const isParked = holdsDeadLetters && rule.deadLetters === undefined && isGlob(rule.queue);
   const judgements: Judgement[] = [];
   if (holdsDeadLetters) judgements.push(judgeGrowth(rule.maxGrowth, reading));
-  if (rule.maxAge !== undefined && !isParked && queue.type !== 'stream') {
+  const hasOwnDelays = reading.delay === null && isGlob(rule.queue);
+  if (rule.maxAge !== undefined && !isParked && !hasOwnDelays && queue.type !== 'stream') {
     judgements.push(judgeAge(rule.maxAge, rule.warnAge, reading));
   }
   if (rule.expectTrafficWithin !== undefined && !isParked) {
     judgements.push(judgeTraffic(rule.expectTrafficWithin, reading));
   }
   const [worst] = judgements.sort((a, b) => WORST_FIRST.indexOf(a.state) - WORST_FIRST.indexOf(b.state));
-  return worst ?? plain('ok', 'nothing', 'is a stream, which has no age');
+  const why = hasOwnDelays ? 'is a delay queue whose messages carry their own TTL' : 'is a stream, which has no age';
+  return worst ?? plain('ok', 'nothing', why);
 }
 
 /** A rule that sets none exempts its queues from the rules after it. */
@@ -76,7 +78,8 @@ function plain(state: SloState, basis: Judgement['basis'], summary: string): Jud
 }
 
 function judgeAge(maxAge: number, warnAge: number | undefined, reading: Reading): Judgement {
-  const { age, delay = 0 } = reading;
+  const { age } = reading;
+  const delay = reading.delay ?? 0;
   const limit = maxAge + delay;
   const seconds = age.high === null ? (age.low ?? age.seconds) : age.seconds;
   const of = (state: SloState, summary: string, breachIn: number | null = null): Judgement => {

@@ -34,6 +34,7 @@ it.each([
   [{ age: { seconds: null, low: null, high: null } }, 'unknown'],
   [{ age: about(350), delay: 300 }, 'ok'],
   [{ age: about(421), delay: 300 }, 'breach'],
+  [{ age: about(421), delay: null }, 'ok'],
 ])('against 2 min, %j is %s', (reading, state) => {
   expect(judged({ maxAge: '2m' }, reading).state).toBe(state);
 });

@@ -38,7 +38,7 @@ export async function readAttainment(
   return sumHours(cluster, entries, stored, (period.to - period.from) / SECOND_MS);
 }
 
-export function sumHours(cluster: string, entries: RosterEntry[], hours: Hour[], periodSeconds: number): Attainment {
+function sumHours(cluster: string, entries: RosterEntry[], hours: Hour[], periodSeconds: number): Attainment {
   const totals = new Map(
     entries.map(({ id }): [number, Tally] => [id, { late: 0, unknown: 0, exempt: 0, peakAge: 0 }]),
   );

@@ -6,6 +6,7 @@ import type { Cluster } from '../../rabbitmq/cluster';
 import { readNodes } from '../../rabbitmq/nodes';
 import { listQueues } from '../../rabbitmq/queues';
 import type { Bot } from '../../runtime/bot';
+import { covers } from '../../slo/rules';
 import { type Lease, put, type Write } from '../../store/store';
 import type { SweepInput } from '../life-cycle/advance';
 import { type Incident, subjectKey } from '../life-cycle/incident';
@@ -57,6 +58,7 @@ export class Sweeper {
   private silences: Silence[] = [];
   private open: Incident[] = [];
   private listedAt: number | null = null;
+  private hasCheckedRules = false;
 
   constructor(
     private readonly bot: Bot,
@@ -82,6 +84,7 @@ export class Sweeper {
     const queues: Seen<Survey> = listing.ok
       ? { ok: true, value: await this.surveyor.survey(listing.value, bot.now()) }
       : listing;
+    if (listing.ok) this.reportIdleRules(listing.value);
     const now = bot.now();
     this.account(queues, now);
     const terms = clusterTerms(bot.config, book.rules, cluster);
@@ -132,6 +135,17 @@ export class Sweeper {
     this.ledger = new Ledger(hour?.value);
     this.listedAt = null;
     this.token = lease.token;
+  }
+
+  private reportIdleRules(queues: Queue[]): void {
+    if (this.hasCheckedRules) return;
+    this.hasCheckedRules = true;
+    const cluster = this.cluster.name;
+    const idle = this.book.rules.filter(
+      (rule) => isForCluster(rule, cluster) && !queues.some((queue) => covers(rule, queue)),
+    );
+    for (const { queue } of idle)
+      this.bot.log.warn({ cluster, rule: queue }, 'A rule matches no queue on this cluster');
   }
 
   private account(queues: Seen<Survey>, now: number): void {

@@ -20,7 +20,7 @@ export function isRuleInScope(rule: SloRule, { clusters, vhost }: Scope): boolea
 }
 
 /** The cluster's channel. Lacking one, the first that its rules or reports name, so that an alarm is never lost. */
-export function clusterChannel(config: Config, cluster: string): string | null {
+function clusterChannel(config: Config, cluster: string): string | null {
   const named = [...config.slos, ...config.reports].filter((one) => isForCluster(one, cluster));
   const borrowed = named.find(({ channel }) => channel !== undefined && channelMaySee(config, channel, { cluster }));
   return config.clusters[cluster]?.channel ?? borrowed?.channel ?? null;
