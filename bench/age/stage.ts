@@ -19,7 +19,8 @@ export async function stage(
   const [publishing, channel] = [await connection.createConfirmChannel(), await connection.createChannel()];
   const toQueue = (name: string): object => ({ 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': name });
   const discards = ttl !== undefined || (maxLength !== undefined && !overflow);
-  const limits = { 'x-message-ttl': ttl && ttl * 1000, 'x-max-length': maxLength, 'x-overflow': overflow };
+  const [expiration, queueTtl] = workload.isTtlPerMessage ? [ttl && ttl * 1000] : [undefined, ttl && ttl * 1000];
+  const limits = { 'x-message-ttl': queueTtl, 'x-max-length': maxLength, 'x-overflow': overflow };
   await channel.assertQueue(queue, {
     arguments: { 'x-queue-type': type, ...limits, ...(discards && toQueue(`${queue} out`)) },
   });
@@ -43,9 +44,14 @@ export async function stage(
       while (lives.length < workload.sent(second)) {
         const life: (typeof lives)[number] = { arrivedAt: Date.now() };
         const body = Buffer.from(String(lives.push(life) - 1));
-        publishing.sendToQueue(entrance, body, { timestamp: Math.floor(life.arrivedAt / 1000) }, (refusal) => {
-          if (refusal) life.finishedAt = life.arrivedAt;
-        });
+        publishing.sendToQueue(
+          entrance,
+          body,
+          { timestamp: Math.floor(life.arrivedAt / 1000), expiration },
+          (refusal) => {
+            if (refusal) life.finishedAt = life.arrivedAt;
+          },
+        );
       }
       await work?.(second);
       if (second >= (purgeAt ?? Number.POSITIVE_INFINITY) && !isPurged) {

@@ -1,14 +1,14 @@
 import { SECOND_MS } from '../common/duration';
 import { formatDuration } from '../common/format';
-import { completed, type Queue, type Sample, sampleOf } from '../model/queue';
+import { type Queue, type Sample, sampleOf } from '../model/queue';
 import { type Bounds, boundAge, LAG_SECONDS } from './bounds';
+import { allowForDiscards } from './discards';
 import { stampedAge } from './head-timestamp';
 import { oldestHeld } from './held';
 import { type Limits, limitsOf } from './limits';
 import { lastOf, nth } from './nth';
 import { consumed, type Point, toPoints } from './points';
 import { countSurvivors } from './survivors';
-import { leastUncounted } from './uncounted';
 
 /** How long the oldest unfinished message has been in the queue, in seconds, at `queue.seenAt`. */
 export interface Age {
@@ -45,10 +45,9 @@ export function estimateAge(queue: Queue, samples: readonly Sample[], count: Cou
   if (!now) return unknown(whyNoCounters(queue));
   const history = [...samples.filter(({ at }) => at < now.at), now];
   const limits = limitsOf(queue, history);
-  const isPublishedTo = now.counters.published > 0 && !limits.hasRefusedPublishes;
   const points = toPoints(history, {
     ignoresPublishes: limits.hasRefusedPublishes,
-    ignoresRejections: limits.requeuesToTheBack && isPublishedTo,
+    ignoresRejections: limits.requeuesToTheBack && now.counters.published > 0,
   });
   const mayDiscard = limits.ttl !== null || limits.hasLengthLimit;
   const survivors = countSurvivors(points, {
@@ -59,17 +58,9 @@ export function estimateAge(queue: Queue, samples: readonly Sample[], count: Cou
   });
   const bounds = boundAge(points, survivors, now.at);
   const isHeld = count === 'all' && (oldestHeld(points)?.isLong || now.depth > now.ready + now.unacked);
-  // A TTL that came by policy may not apply to older messages. Where every message is accounted for, none has expired.
-  const isExempt =
-    isHeld || (isPublishedTo && bounds.low > (limits.ttl ?? 0) + LAG_SECONDS && isAccountedFor(now, points));
-  const blind = isExempt ? undefined : hiddenTurnover(points, bounds, limits, isPublishedTo);
-  const age = blind ?? qualify(isExempt ? bounds : belowTtl(bounds, limits.ttl, points), points, limits);
+  const allowed = isHeld ? bounds : allowForDiscards(bounds, points, limits, now);
+  const age = 'reason' in allowed ? atLeast(allowed.low, allowed.reason) : qualify(allowed, points, limits);
   return count === 'all' ? crossCheck(age, queue, points) : age;
-}
-
-function isAccountedFor({ depth, counters }: Sample, points: Point[]): boolean {
-  const inLastStep = lastOf(points).published - nth(points, points.length - 2).published;
-  return Math.abs(counters.published - completed(counters) - depth) <= inLastStep;
 }
 
 function unknown(reason: string): Age {
@@ -88,41 +79,6 @@ export function whyNoCounters({ state, depth }: Queue): string {
   if (depth !== null)
     return 'the broker counts no messages; its statistics are switched off, or its rates_mode is none';
   return 'the broker has no statistics for it; a new queue has none for about 10 s';
-}
-
-/** Arrivals that nobody counts and departures that nobody counts cancel, and look like a queue that stands still. */
-function hiddenTurnover(points: Point[], bounds: Bounds, limits: Limits, isPublishedTo: boolean): Age | undefined {
-  const { ttl, isDroppingHead } = limits;
-  const outlivesTtl = ttl !== null && bounds.low > ttl + (isPublishedTo ? LAG_SECONDS : 0);
-  if (!isDroppingHead && !outlivesTtl) return undefined;
-  const start = Math.max(
-    0,
-    points.findLastIndex(({ depth }) => depth === 0),
-  );
-  if (isPublishedTo && nth(leastUncounted(points, true), start).gained === 0 && !outlivesTtl) return undefined;
-  const way = isDroppingHead ? 'overflow' : `expire after ${formatDuration(ttl)}`;
-  const reason = `messages arrive uncounted, as dead letters do, and ${way}, which is not counted either`;
-  return atLeast(isDroppingHead || ttl === null ? 0 : unexpiredGrowth(points, ttl), reason);
-}
-
-/** How long ago the depth first rose, by more than consumers have taken since, too lately for that to have expired. */
-function unexpiredGrowth(points: Point[], ttl: number): number {
-  const last = lastOf(points);
-  const recent = points.filter(({ at, blur }) => (last.at - at) / SECOND_MS + blur + LAG_SECONDS < ttl);
-  let trough = recent[0] ?? last;
-  for (const point of recent) {
-    if (point.depth < trough.depth) trough = point;
-    if (point.depth - trough.depth > consumed(last) - consumed(trough)) return (last.at - point.at) / SECOND_MS;
-  }
-  return 0;
-}
-
-/** No ready message outlives the queue's TTL. One that a consumer has just taken can, by a little. */
-function belowTtl(bounds: Bounds, ttl: number | null, points: Point[]): Bounds {
-  if (ttl === null || bounds.high === null) return bounds;
-  const heldFor = lastOf(points).unacked > 0 ? Number.POSITIVE_INFINITY : LAG_SECONDS;
-  const low = Math.min(bounds.low, Math.max(0, ttl - LAG_SECONDS));
-  return { low, seconds: Math.min(bounds.seconds, ttl), high: Math.min(bounds.high, ttl + heldFor) };
 }
 
 /** The lower bound holds in any order of delivery. The upper one needs FIFO, and a history that goes back far enough. */

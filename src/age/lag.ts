@@ -1,7 +1,7 @@
 import { SECOND_MS } from '../common/duration';
 import { lastOf, nth } from './nth';
 import { consumed, firstDeliveries, type Point, type Range, secondsBetween, TICK_SECONDS, unexplained } from './points';
-import { depthReadSince } from './uncounted';
+import { depthReadings } from './uncounted';
 
 /** What happens between the reading of a depth, the reading of the counters, and now. */
 
@@ -41,11 +41,13 @@ export function unseenArrivals(points: Point[], isLosing: boolean, mayDiscard: b
   const steady = Math.min(rateTo(points, end, published), rateTo(points, end - 1, published)) * TICK_SECONDS;
   const inTick = inLastTick(points, end, published);
   if (isLosing) return { least: 0, likely: inTick - steady / 2, most: inTick };
-  const [since, last] = [nth(points, depthReadSince(points, end)), lastOf(points)];
+  const [since, last] = [nth(points, lastOf(depthReadings(points))), lastOf(points)];
   const most = last.published - since.published;
   const missing = Math.max(0, unexplained(since) - unexplained(last));
   const unconfirmed = missing <= most ? missing : 0;
-  return { least: mayDiscard ? 0 : unconfirmed, likely: unconfirmed + steady / 2, most };
+  // Only a burst is surely on its way into the depth. A steady flow that does not show may have begun to expire.
+  const burst = Math.min(unconfirmed, Math.max(0, inTick - steady));
+  return { least: mayDiscard ? 0 : burst, likely: unconfirmed + steady / 2, most };
 }
 
 /** The most that will have left, at the recent pace, between the broker's reading and ours. */

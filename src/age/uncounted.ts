@@ -10,6 +10,9 @@ export interface Uncounted {
 
 /** `collect_statistics_interval` is often raised this far, and the API does not show it. It delays only the depth. */
 const SLOWEST_DEPTH_MS = 60 * SECOND_MS;
+/** A depth that has changed in two such steps running shows that the interval was not raised. */
+const PROMPT_STEP_MS = 20 * SECOND_MS;
+const SLOWEST_PROMPT_DEPTH_MS = 9 * SECOND_MS;
 
 /**
  * For each point, the least uncounted traffic since then that fits the samples. Depth and counters are read at
@@ -19,9 +22,10 @@ const SLOWEST_DEPTH_MS = 60 * SECOND_MS;
 export function leastUncounted(points: Point[], depthMayLead: boolean): Uncounted[] {
   const result: Uncounted[] = new Array(points.length);
   let [floor, ceiling] = [Number.NEGATIVE_INFINITY, Number.POSITIVE_INFINITY];
+  const readings = depthReadings(points);
   let [gained, lost] = [0, 0];
   for (let index = points.length - 1; index >= 0; index--) {
-    const [least, most] = plausibleRange(points, index, depthMayLead);
+    const [least, most] = plausibleRange(points, index, nth(readings, index), depthMayLead);
     if (least > ceiling) {
       lost += least - ceiling;
       [floor, ceiling] = [least, least];
@@ -36,10 +40,10 @@ export function leastUncounted(points: Point[], depthMayLead: boolean): Uncounte
   return result;
 }
 
-function plausibleRange(points: Point[], index: number, depthMayLead: boolean): [number, number] {
+function plausibleRange(points: Point[], index: number, readSince: number, depthMayLead: boolean): [number, number] {
   const point = nth(points, index);
   // Nothing is known of the traffic before the first point, so that after it stands in.
-  const [from, to] = index === 0 ? [point, points[1] ?? point] : [nth(points, depthReadSince(points, index)), point];
+  const [from, to] = index === 0 ? [point, points[1] ?? point] : [nth(points, readSince), point];
   const next = depthMayLead || point.blur > 0 ? (points[index + 1] ?? point) : point;
   const over = to.published - from.published + consumed(next) - consumed(point);
   const under = consumed(to) - consumed(from) + next.published - point.published;
@@ -47,10 +51,17 @@ function plausibleRange(points: Point[], index: number, depthMayLead: boolean): 
   return [unexplained(point) - Math.max(under, either), unexplained(point) + Math.max(over, either)];
 }
 
-/** The earliest point after which this one's depth may have been read. */
-export function depthReadSince(points: Point[], index: number): number {
-  const { at, depth } = nth(points, index);
-  let since = index - 1;
-  while (since > 0 && nth(points, since).depth === depth && at - nth(points, since).at < SLOWEST_DEPTH_MS) since--;
-  return since;
+/** For each point, the earliest one after which its depth may have been read. */
+export function depthReadings(points: Point[]): number[] {
+  const hasJustChanged = (index: number): boolean => {
+    const [before, point] = [nth(points, index - 1), nth(points, index)];
+    return point.depth !== before.depth && point.at - before.at <= PROMPT_STEP_MS;
+  };
+  const isPrompt = points.some((_, index) => hasJustChanged(index) && hasJustChanged(index - 1));
+  const slowestMs = isPrompt ? SLOWEST_PROMPT_DEPTH_MS : SLOWEST_DEPTH_MS;
+  return points.map(({ at, depth }, index) => {
+    let since = index - 1;
+    while (since > 0 && nth(points, since).depth === depth && at - nth(points, since).at < slowestMs) since--;
+    return since;
+  });
 }

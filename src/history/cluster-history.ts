@@ -55,13 +55,21 @@ export class ClusterHistory {
     this.unsaved.add(shard);
   }
 
-  /** Takes in a stored shard, but for tracks that we have seen more lately ourselves. */
-  restore(stored: StoredTrack[], trueAt: number): void {
-    for (const item of stored) {
+  /** Takes in a stored shard, but for tracks that we have seen more lately ourselves. Gives the keys in it. */
+  restore(stored: StoredTrack[], trueAt: number): string[] {
+    return stored.map((item) => {
       const key = trackKey(item.queue);
       const track = fromStored(item, trueAt, this.tracks.size);
       if ((this.tracks.get(key)?.queue.seenAt ?? 0) < track.queue.seenAt) this.add(key, track, item.isGone ?? false);
       this.sweptAt = Math.max(this.sweptAt, track.queue.seenAt);
+      return key;
+    });
+  }
+
+  /** A replica that only reads never sees a queue go. It learns of it from shards that are newer and lack the queue. */
+  forgetAllBut(storedKeys: Set<string>, trueAt: (shard: number) => number): void {
+    for (const [key, { shard, queue }] of this.tracks) {
+      if (!storedKeys.has(key) && queue.seenAt < trueAt(shard)) this.tracks.delete(key);
     }
   }
 

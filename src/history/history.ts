@@ -59,14 +59,18 @@ export class History {
 
   /** Reads the cluster's stored history. Call it on taking over the cluster's sweeps. */
   async load(cluster: string): Promise<void> {
-    const prefix = shardPrefix(cluster);
+    const [history, prefix, storedKeys] = [this.of(cluster), shardPrefix(cluster), new Set<string>()];
     const trueAt = await this.readMark(cluster);
     for (let after: string | undefined, more = true; more; await breathe()) {
       const entries = await this.store.list(shards, { prefix, after, limit: SHARDS_AT_ONCE });
-      for (const { key, value } of entries) this.of(cluster).restore(value, trueAt(Number(key.slice(prefix.length))));
+      const keys = entries.flatMap(({ key, value }) =>
+        history.restore(value, trueAt(Number(key.slice(prefix.length)))),
+      );
+      for (const key of keys) storedKeys.add(key);
       after = entries.at(-1)?.key;
       more = entries.length === SHARDS_AT_ONCE;
     }
+    history.forgetAllBut(storedKeys, trueAt);
   }
 
   /** Writes what has changed, up to a budget. The rest goes with the next saves. */
@@ -96,7 +100,8 @@ export class History {
   private async loadShard(cluster: string, shard: number): Promise<void> {
     const trueAt = await this.readMark(cluster);
     const entry = await this.store.get(shards, shardPrefix(cluster) + shard);
-    if (entry) this.of(cluster).restore(entry.value, trueAt(shard));
+    const keys = this.of(cluster).restore(entry?.value ?? [], trueAt(shard));
+    this.of(cluster).forgetAllBut(new Set(keys), (other) => (other === shard ? trueAt(shard) : 0));
   }
 
   private async readMark(cluster: string): Promise<(shard: number) => number> {

@@ -73,12 +73,12 @@ export function summaryOf({ queue, age, judgement }: QueueStatus): string {
   if (queue.counters === null) return `cannot be judged: ${whyNoCounters(queue)}`;
   if (queue.type === 'stream') return `is a stream of ${plural(queue.depth ?? 0, 'message')}, which has no age`;
   if (judgement && judgement.basis !== 'nothing') {
-    if (age.source === 'empty' && judgement.basis === 'age') return 'is within its SLO: nothing is waiting';
     return judgement.breachIn === null
       ? judgement.summary
       : `${judgement.summary}, and ${forecastText(judgement.breachIn)}`;
   }
   if (age.source === 'empty') return queue.depth === 0 ? 'is empty: nothing is waiting' : 'has no message ready';
+  if (age.seconds === 0) return `is keeping up, with ${plural(queue.depth ?? 0, 'message')} on the way through`;
   const holds = `holds ${plural(queue.depth ?? 0, 'message')}${queue.consumers === 0 ? ' and has no consumers' : ''}`;
   return age.seconds === null ? `${holds}; their age is unknown` : `${holds}; the oldest has waited ${ageText(age)}`;
 }

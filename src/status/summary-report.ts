@@ -1,8 +1,6 @@
-import type { Seen } from '../common/errors';
 import { formatCount, formatList, plural } from '../common/format';
 import type { Context } from '../dispatch/command';
 import { writeArgs } from '../dispatch/words';
-import type { BrokerNode } from '../model/node';
 import { HOW_TO_SEE_A_VHOST } from '../rabbitmq/broker-info';
 import type { Block, ListItem, Report, Span, Tone } from '../report/report';
 import type { QueueStatus } from './assess';
@@ -18,19 +16,10 @@ import {
   worstFirst,
   worstTone,
 } from './list-parts';
+import { type ClusterNodes, clusterData, nodeTroubles, totals } from './nodes';
 import { queueData, summaryOf, toneOf } from './queue-report';
 import type { Survey } from './survey';
 import { ageText } from './wording';
-
-export interface ClusterNodes {
-  cluster: string;
-  nodes: Seen<BrokerNode[]>;
-}
-
-interface Trouble {
-  tone: Tone;
-  text: string;
-}
 
 /** What fits on a phone without scrolling far. `--json` has every queue. */
 const MOST_LISTED = 10;
@@ -64,7 +53,7 @@ export function summaryReport(
   const alarm = troubles.find(({ tone }) => tone === 'problem');
   const lead =
     silent.length > 0 ? `${formatList(silent)} cannot be seen now: the broker is not answering.` : alarm?.text;
-  const queues = queuesSentence(statuses.filter(isLive), 'glob' in about ? about.glob : undefined, survey.unread);
+  const queues = queuesSentence(statuses.filter(isLive), 'glob' in about ? about.glob : undefined);
   const more = worthListing.length - listed.length;
   const blocks: Block[] = [
     ...failureBlocks(survey, context),
@@ -113,92 +102,31 @@ function isNewborn({ queue, judgement }: QueueStatus): boolean {
   return queue.depth === null && (queue.state ?? 'running') === 'running' && !judgement;
 }
 
-function queuesSentence(statuses: QueueStatus[], glob: string | undefined, unread: number): Span[] {
+/** `statuses` are worst first. */
+function queuesSentence(statuses: QueueStatus[], glob: string | undefined): Span[] {
   const [worst] = statuses;
   if (!worst) return ['The bot sees no queues.'];
-  const all: Span[] = glob
-    ? [`${plural(statuses.length, 'queue')} matching `, { code: glob }]
-    : [plural(statuses.length, 'queue')];
-  const name = { code: worst.queue.name };
-  if (statuses.length === 1) return [name, ` ${summaryOf(worst)}.`];
+  const aboutWorst: Span[] = [{ code: worst.queue.name }, ` ${summaryOf(worst)}.`];
+  if (statuses.length === 1) return aboutWorst;
+  const count = plural(statuses.length, 'queue');
+  const all: Span[] = glob ? [`${count} matching `, { code: glob }] : [count];
   const tone = toneOf(worst);
   const alike = statuses.filter((status) => toneOf(status) === tone).length;
-  const [is, needs] = alike === 1 ? ['is', 'needs'] : ['are', 'need'];
   const verdicts: Partial<Record<Tone, string>> = {
-    problem: `${is} in breach`,
+    problem: alike === 1 ? 'is in breach' : 'are in breach',
     unknown: 'cannot be judged',
-    warning: `${needs} a look`,
+    warning: alike === 1 ? 'needs a look' : 'need a look',
   };
-  if (verdicts[tone])
-    return [`${formatCount(alike)} of `, ...all, ` ${verdicts[tone]}. `, name, ` ${summaryOf(worst)}.`];
-  const watched = statuses.filter(({ judgement }) => judgement && judgement.basis !== 'nothing').length;
-  if (!worst.queue.depth || worst.queue.type === 'stream') return ['Nothing is waiting in the ', ...all, '.'];
-  const oldest: Span[] = [
-    `the oldest message${unread > 0 || statuses.some(({ queue, age }) => queue.type !== 'stream' && age.high === null) ? ' known' : ''} is in `,
-    name,
-    `: ${ageText(worst.age)}.`,
-  ];
-  if (watched === 0) return ['Of ', ...all, ', none with an SLO, ', ...oldest];
-  return [
-    watched === statuses.length
-      ? 'No SLO is breached. Of '
-      : `No SLO is breached (${formatCount(statuses.length - watched)} have none). Of `,
-    ...all,
-    ', ',
-    ...oldest,
-  ];
-}
-
-function nodeTroubles({ cluster, nodes }: ClusterNodes, namesCluster: boolean): Trouble[] {
-  const where = namesCluster ? ` of ${cluster}` : '';
-  if (!nodes.ok) return [{ tone: 'warning', text: `Alarms and nodes${where} were not checked. ${nodes.reason}` }];
-  return nodes.value.flatMap(({ name, state, alarms, partitions }): Trouble[] => {
-    const node = `node ${name}${where}`;
-    if (state !== 'running') return [{ tone: 'problem', text: `The ${node} is ${state}.` }];
-    const cutOff: Trouble[] =
-      partitions.length > 0
-        ? [{ tone: 'problem', text: `The ${node} is cut off from ${formatList(partitions)}.` }]
-        : [];
-    if (alarms === null)
-      return [...cutOff, { tone: 'warning', text: `The broker does not show whether the ${node} has an alarm.` }];
-    return [
-      ...alarms.map(
-        (alarm): Trouble => ({ tone: 'problem', text: `A ${alarm} alarm on the ${node} is blocking every publisher.` }),
-      ),
-      ...cutOff,
-    ];
-  });
-}
-
-function totals(statuses: QueueStatus[], clusters: ClusterNodes[]): Block {
-  const queues = statuses.map(({ queue }) => queue).filter(({ type }) => type !== 'stream');
-  const total = (part: 'ready' | 'unacked' | 'consumers'): string => {
-    const known = queues.flatMap((queue) => queue[part] ?? []);
-    if (known.length === 0 && queues.length > 0) return formatCount(null);
-    return (
-      (known.length < queues.length ? 'at least ' : '') + formatCount(known.reduce((sum, count) => sum + count, 0))
-    );
-  };
-  const nodes = clusters.flatMap((one) => (one.nodes.ok ? one.nodes.value : []));
-  const isComplete = clusters.every((one) => one.nodes.ok);
-  const alarms = [...new Set(nodes.flatMap((node) => node.alarms ?? []))];
-  const noAlarm = isComplete && nodes.every((node) => node.alarms || node.state !== 'running') ? 'none' : 'unknown';
-  return {
-    kind: 'facts',
-    facts: [
-      {
-        label: 'Nodes running',
-        value: isComplete ? `${nodes.filter(({ state }) => state === 'running').length} of ${nodes.length}` : 'unknown',
-      },
-      { label: 'Alarms', value: alarms.length > 0 ? formatList(alarms) : noAlarm },
-      { label: 'Queues', value: formatCount(statuses.length) },
-      { label: 'Ready', value: total('ready') },
-      { label: 'Unacked', value: total('unacked') },
-      { label: 'Consumers', value: total('consumers') },
-    ],
-  };
-}
-
-function clusterData({ cluster, nodes }: ClusterNodes): Record<string, unknown> {
-  return { cluster, nodes: nodes.ok ? nodes.value.map(({ name, state, alarms }) => ({ name, state, alarms })) : null };
+  if (verdicts[tone]) return [`${formatCount(alike)} of `, ...all, ` ${verdicts[tone]}. `, ...aboutWorst];
+  const aged = statuses.filter(({ queue }) => queue.type !== 'stream');
+  if (aged.every(({ age }) => age.seconds === 0)) return ['Nothing is waiting in the ', ...all, '.'];
+  const unwatched = statuses.filter(({ judgement }) => !judgement || judgement.basis === 'nothing').length;
+  const coverage = unwatched > 0 ? `; ${formatCount(unwatched)} of them ${unwatched === 1 ? 'has' : 'have'} none` : '';
+  const standing: Span[] =
+    unwatched === statuses.length
+      ? ['None of the ', ...all, ' has an SLO.']
+      : ['No SLO is breached in the ', ...all, `${coverage}.`];
+  if (!worst.age.seconds) return standing;
+  const oldest = aged.some(({ age }) => age.high === null) ? 'oldest known' : 'oldest';
+  return [...standing, ` The ${oldest} message is in `, { code: worst.queue.name }, `: ${ageText(worst.age)}.`];
 }

@@ -32,12 +32,7 @@ const isStream = ({ queue }: QueueStatus): boolean => queue.type === 'stream';
 export const MEASURES: Record<Ranking, Measure> = {
   age: {
     interest: 'backlog',
-    of: (status) =>
-      isStream(status) || status.age.source === 'empty'
-        ? 0
-        : status.age.seconds === 0
-          ? Number.MIN_VALUE
-          : status.age.seconds,
+    of: (status) => (isStream(status) ? 0 : status.age.seconds),
     leads: (status) => `has the oldest message: ${age(status)}`,
     nobody: 'No message is waiting',
     columns: { Age: age, Messages: depth },

@@ -101,8 +101,15 @@ describe('an old message stays old', () => {
   });
 
   test('when a TTL came by policy and has removed nothing', () => {
-    expectAbout(ageOf(stuck, { effectivePolicy: { 'message-ttl': 30_000 } }), 282);
+    const policy = { effectivePolicy: { 'message-ttl': 30_000 } };
+    expectAbout(ageOf(stuck, policy), 282);
+    expectAbout(ageOf(after(sampleAt(305, 10, { published: 60 }), sampleAt(310, 10, { published: 110 })), policy), 292);
   });
+});
+
+test('where dead letters mix with publishes and both expire, the TTL is the bound', () => {
+  const mixed = every5s(300, (s) => sampleAt(s, Math.min(10 * s, 300), { published: s }));
+  expectAbout(ageOf(mixed, { arguments: { 'x-message-ttl': 30_000 } }), 30);
 });
 
 test('missed sweeps widen the bounds, and ask for the broker’s history', () => {

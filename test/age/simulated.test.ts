@@ -30,8 +30,8 @@ describe.each([5, 15])('polled every %d s', (spacing) => {
       }
     });
     fc.assert(property, { seed: SEED, numRuns: 2 });
-    // A sweep every 15 s cannot place a lone message more closely than that.
-    expect(Math.max(...errors)).toBeLessThanOrEqual(spacing === 5 ? 10 : 20);
+    // Sweeps every 15 s cannot place a lone message, or the start of expiry, more closely than two of their steps.
+    expect(Math.max(...errors)).toBeLessThanOrEqual(spacing === 5 ? 10 : 30);
   });
 
   test('the bounds hold the truth under ragged traffic', () => {

@@ -30,7 +30,12 @@ const QUIET_START = -300;
 /** One queue on a broker whose statistics behave as RabbitMQ's do. */
 export function simulate(workload: Workload, timing: Timing, seconds: number): Poll[] {
   const { consumer, ttl, maxLength = Number.POSITIVE_INFINITY, overflow, purgeAt } = workload;
-  const args = { 'x-message-ttl': ttl && ttl * 1000, 'x-max-length': workload.maxLength, 'x-overflow': overflow };
+  const queueTtl = workload.isTtlPerMessage ? undefined : ttl;
+  const args = {
+    'x-message-ttl': queueTtl && queueTtl * 1000,
+    'x-max-length': workload.maxLength,
+    'x-overflow': overflow,
+  };
   const [ready, held]: [Message[], Message[]] = [[], []];
   const counters = { ...NO_COUNTS };
   let reported = { depth: 0, unacked: 0 };

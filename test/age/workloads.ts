@@ -12,6 +12,8 @@ export interface Workload {
     prefetch?: number;
   };
   ttl?: number;
+  /** The TTL is on each message, so the queue's settings do not show it. */
+  isTtlPerMessage?: boolean;
   maxLength?: number;
   overflow?: 'reject-publish';
   purgeAt?: number;
@@ -52,6 +54,7 @@ export const WORKLOADS: Workload[] = [
   { name: 'dead letters, rejected', sent: steady(4), arrivesBy: 'dead-lettering', consumer: consumer('reject', 2) },
   { name: 'dead letters, purged', sent: steady(2), arrivesBy: 'dead-lettering', purgeAt: 100 },
   { name: 'TTL', sent: steady(4), ttl: 45 },
+  { name: 'TTL per message', sent: steady(4), ttl: 45, isTtlPerMessage: true },
   { name: 'TTL, stalled', sent: steady(4), ttl: 30, consumer: consumer('ack', 8, 0, 40) },
   { name: 'overflow, drop-head', sent: steady(4), maxLength: 160 },
   {

@@ -122,12 +122,15 @@ test('a deleted queue is not shown, and is forgotten in the end', async () => {
   const other = (second: number): Queue[] => [queueAt(sampleAt(second, 0), { name: 'other' })];
   sweep(0, 30, slow);
   await history.save('test');
+  const replica = new History(store);
+  await replica.load('test');
   history.record('test', other(45));
   expect(history.lastKnown('test').map(({ name }) => name)).toEqual(['other']);
   expect(history.samples(orders)).toHaveLength(3);
   history.record('test', other(3600));
   await history.save('test');
-  expect(history.samples(orders)).toEqual([]);
+  await replica.load('test');
+  expect([history.samples(orders), replica.samples(orders)]).toEqual([[], []]);
   expect(await store.count(shards)).toBe(1);
 });
 
