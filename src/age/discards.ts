@@ -7,7 +7,7 @@ import { lastOf, nth } from './nth';
 import { consumed, type Point, secondsBetween } from './points';
 import { leastUncounted } from './uncounted';
 
-export interface LowerBound {
+interface LowerBound {
   low: number;
   reason: string;
 }

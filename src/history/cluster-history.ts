@@ -15,7 +15,7 @@ const REWRITE_AFTER_MS = DAY_MS;
 /** A broker that never gives a history must not be asked for one at every sweep. */
 const BACKFILL_TRIES = 3;
 
-export interface Remembered extends Track {
+interface Remembered extends Track {
   shard: number;
   /** Missing from the last sweep. */
   isGone: boolean;

@@ -4,7 +4,7 @@ import type { Cluster } from './cluster';
 import { listOf } from './lenient';
 
 /** Messages a second over the broker's last tick: too jumpy to show, but enough to tell which queues are busy. */
-export interface RoughRates {
+interface RoughRates {
   traffic: number;
   growth: number;
 }

@@ -24,8 +24,8 @@ export interface QueueStatus<Q extends Queue = Queue> {
 }
 
 export interface Roles {
-  /** A delay queue's TTL, in seconds. */
-  delay?: number;
+  /** A delay queue's TTL, in seconds. Null where each message has its own. */
+  delay?: number | null;
   holdsDeadLetters?: boolean;
 }
 
@@ -34,7 +34,15 @@ export function rolesOf(queue: Queue, topology?: Topology): Roles {
   if (queue.consumers) return {};
   if (!isDelayQueue(queue, topology)) return { holdsDeadLetters: isDeadLetterQueue(queue, topology) };
   const ttl = effectiveSettings(queue).messageTtlMs;
-  return { delay: ttl && ttl.value / SECOND_MS };
+  return { delay: ttl ? ttl.value / SECOND_MS : null };
+}
+
+/** What the queue is, if its messages wait there on purpose and no rule objects. They would always be the oldest. */
+export function parkedAs({ queue, judgement }: QueueStatus): 'dead letters' | 'delayed' | undefined {
+  if (!queue.depth || (judgement && judgement.state !== 'ok')) return undefined;
+  const { holdsDeadLetters, delay } = rolesOf(queue);
+  if (holdsDeadLetters) return 'dead letters';
+  return delay === undefined ? undefined : 'delayed';
 }
 
 /** Roles that are not given are worked out from the queue alone. */

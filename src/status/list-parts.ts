@@ -4,7 +4,7 @@ import type { Context } from '../dispatch/command';
 import { queueButton } from '../dispatch/find-queue';
 import type { Queue } from '../model/queue';
 import type { Block, CommandButton, Tone } from '../report/report';
-import type { QueueStatus } from './assess';
+import { parkedAs, type QueueStatus } from './assess';
 import { toneOf } from './queue-report';
 import type { Survey } from './survey';
 
@@ -14,13 +14,13 @@ export function worstTone(tones: Tone[]): Tone {
   return WORST_TONE_FIRST.find((tone) => tones.includes(tone)) ?? 'info';
 }
 
-/** Late queues by how many times over their limit they are, then those in doubt, then the rest by age and depth. */
+/** Late queues by how many times over their limit they are, then those in doubt, then work by age, and the rest by depth. */
 export function worstFirst(statuses: QueueStatus[]): QueueStatus[] {
   const ranked = statuses.map((status) => {
     const { age, judgement, queue } = status;
     const tone = toneOf(status);
     const rank = tone === 'ok' || tone === 'info' ? WORST_TONE_FIRST.length : WORST_TONE_FIRST.indexOf(tone);
-    const seconds = age.seconds ?? (queue.depth && queue.type !== 'stream' ? 0 : -1);
+    const seconds = parkedAs(status) ? 0 : (age.seconds ?? (queue.depth && queue.type !== 'stream' ? 0 : -1));
     const lateness =
       rank === WORST_TONE_FIRST.length ? seconds : judgement?.limit ? seconds / judgement.limit : Number.MAX_VALUE;
     return { status, rank, lateness, depth: queue.depth ?? 0 };

@@ -3,7 +3,7 @@ import type { Context } from '../dispatch/command';
 import { writeArgs } from '../dispatch/words';
 import { HOW_TO_SEE_A_VHOST } from '../rabbitmq/broker-info';
 import type { Block, ListItem, Report, Span, Tone } from '../report/report';
-import type { QueueStatus } from './assess';
+import { parkedAs, type QueueStatus } from './assess';
 import {
   backlogText,
   failureBlocks,
@@ -118,15 +118,15 @@ function queuesSentence(statuses: QueueStatus[], glob: string | undefined): Span
     warning: alike === 1 ? 'needs a look' : 'need a look',
   };
   if (verdicts[tone]) return [`${formatCount(alike)} of `, ...all, ` ${verdicts[tone]}. `, ...aboutWorst];
-  const aged = statuses.filter(({ queue }) => queue.type !== 'stream');
-  if (aged.every(({ age }) => age.seconds === 0)) return ['Nothing is waiting in the ', ...all, '.'];
+  const aged = statuses.filter((status) => status.queue.type !== 'stream' && !parkedAs(status));
+  if (aged.every(({ age }) => age.seconds === 0)) return ['No work is waiting in the ', ...all, '.'];
   const unwatched = statuses.filter(({ judgement }) => !judgement || judgement.basis === 'nothing').length;
   const coverage = unwatched > 0 ? `; ${formatCount(unwatched)} of them ${unwatched === 1 ? 'has' : 'have'} none` : '';
   const standing: Span[] =
     unwatched === statuses.length
       ? ['None of the ', ...all, ' has an SLO.']
       : ['No SLO is breached in the ', ...all, `${coverage}.`];
-  if (!worst.age.seconds) return standing;
+  if (!worst.age.seconds || !aged.includes(worst)) return standing;
   const oldest = aged.some(({ age }) => age.high === null) ? 'oldest known' : 'oldest';
-  return [...standing, ` The ${oldest} message is in `, { code: worst.queue.name }, `: ${ageText(worst.age)}.`];
+  return [...standing, ` The ${oldest} work is in `, { code: worst.queue.name }, `: ${ageText(worst.age)}.`];
 }

@@ -2,14 +2,23 @@ import { formatCount, formatList, formatRate, plural } from '../common/format';
 import type { Context } from '../dispatch/command';
 import { writeArgs } from '../dispatch/words';
 import type { Block, Report, Span } from '../report/report';
-import type { QueueStatus } from './assess';
-import { failureBlocks, failureData, nextSteps, note, oldestSighting, placeWriter, unreadNote } from './list-parts';
+import { parkedAs, type QueueStatus } from './assess';
+import {
+  failureBlocks,
+  failureData,
+  nextSteps,
+  note,
+  oldestSighting,
+  placeWriter,
+  unreadNote,
+  worstFirst,
+} from './list-parts';
 import { queueData, toneOf } from './queue-report';
 import type { Interest, Survey } from './survey';
 import { ageText } from './wording';
 
 export const RANKINGS = ['age', 'depth', 'growth', 'rate'] as const;
-export type Ranking = (typeof RANKINGS)[number];
+type Ranking = (typeof RANKINGS)[number];
 
 interface Measure {
   interest: Interest;
@@ -33,8 +42,8 @@ export const MEASURES: Record<Ranking, Measure> = {
   age: {
     interest: 'backlog',
     of: (status) => (isStream(status) ? 0 : status.age.seconds),
-    leads: (status) => `has the oldest message: ${age(status)}`,
-    nobody: 'No message is waiting',
+    leads: (status) => `has the oldest work: ${age(status)}`,
+    nobody: 'No work is waiting',
     columns: { Age: age, Messages: depth },
   },
   depth: {
@@ -67,16 +76,28 @@ export function topReport(
 ): Report {
   const { statuses, listings } = survey;
   const measure = MEASURES[by];
-  const measured = statuses.map((status) => ({ status, value: measure.of(status) }));
+  const measured = statuses.map((status) => ({
+    status,
+    value: measure.of(status),
+    isLast: by === 'age' && parkedAs(status) !== undefined,
+  }));
   const ranked = measured
     .filter(({ value }) => value !== null && value > 0)
-    .sort((a, b) => (b.value ?? 0) - (a.value ?? 0))
+    .sort((a, b) => Number(a.isLast) - Number(b.isLast) || (b.value ?? 0) - (a.value ?? 0))
     .slice(0, count)
     .map(({ status }) => status);
   const unknown = measured
     .filter(({ status, value }) => value === null && !survey.quiet?.has(status))
     .map(({ status }) => status);
-  const [leader] = ranked;
+  const leader = ranked.find((status) => by !== 'age' || !parkedAs(status));
+  const late = worstFirst(statuses.filter((status) => toneOf(status) === 'problem'));
+  const breaches =
+    late.length === 0 || late[0] === leader
+      ? ''
+      : `${formatList(
+          late.map(({ queue }) => queue.name),
+          2,
+        )} ${late.length === 1 ? 'is' : 'are'} in breach. `;
   const isStale = listings.some(({ failure }) => failure);
   const among = `in the ${plural(statuses.length - unknown.length, 'queue')}${unknown.length > 0 ? ' that could be measured' : ''}`;
   const answer: Span[] = leader
@@ -88,7 +109,7 @@ export function topReport(
     kind: 'table',
     columns: ['Queue', ...Object.keys(measure.columns)],
     rows: ranked.map((status) => [
-      nameOf(status) + (toneOf(status) === 'problem' ? ' (in breach)' : ''),
+      nameOf(status) + markOf(status),
       ...Object.values(measure.columns).map((cell) => cell(status)),
     ]),
   };
@@ -99,20 +120,20 @@ export function topReport(
     vhost: context.vhost,
   };
   return {
-    tone: isStale || isBlind ? 'unknown' : ranked.some((status) => toneOf(status) === 'problem') ? 'problem' : 'info',
+    tone: isStale || isBlind ? 'unknown' : late.length > 0 ? 'problem' : 'info',
     headline: isBlind
       ? blindHeadline(by, unknown)
       : isStale
         ? ['A broker is not answering. When last seen: ', ...answer]
-        : answer,
+        : [breaches, ...answer].filter(Boolean),
     blocks: [
       ...failureBlocks(survey, context),
-      ...(leader ? [table] : []),
+      ...(ranked.length > 0 ? [table] : []),
       ...note(unknown.length, `The ${by} is unknown for ${formatList(unknown.map(nameOf))}.`),
       ...unreadNote(survey),
     ],
     buttons: [
-      ...nextSteps(ranked.slice(0, 1)),
+      ...nextSteps([...late, ...ranked].slice(0, 1)),
       ...RANKINGS.filter((other) => other !== by).map((other) => ({
         label: `By ${other}`,
         verb: 'top',
@@ -122,6 +143,11 @@ export function topReport(
     asOf: oldestSighting(statuses.map(({ queue }) => queue)) ?? context.now(),
     data: { by, queues: ranked.map(queueData), unknown: unknown.length, ...failureData(survey) },
   };
+}
+
+function markOf(status: QueueStatus): string {
+  const mark = toneOf(status) === 'problem' ? 'in breach' : parkedAs(status);
+  return mark ? ` (${mark})` : '';
 }
 
 function blindHeadline(by: Ranking, [first]: QueueStatus[]): string {

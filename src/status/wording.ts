@@ -12,7 +12,7 @@ export function ageText({ seconds, high, source }: Age): string {
 /** Less than this share of the traffic is the jitter of a queue that keeps pace. */
 const STEADY_SHARE = 0.05;
 
-export function trendOf(flow: Flow): 'growing' | 'shrinking' | 'steady' {
+function trendOf(flow: Flow): 'growing' | 'shrinking' | 'steady' {
   if (Math.abs(flow.growth) <= STEADY_SHARE * Math.max(flow.arrivals, flow.departures)) return 'steady';
   return flow.growth > 0 ? 'growing' : 'shrinking';
 }

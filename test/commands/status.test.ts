@@ -116,6 +116,21 @@ test.each([
   expect(namesIn((await askInTerminal(await configWith(shop), command)).json)).toEqual(names);
 });
 
+test.each(['top', 'status'])('%s puts waiting work before parked dead letters', async (command) => {
+  const queues = [rawQueue('orders.dlq', { ...backlog(50), consumers: 0 }), rawQueue('orders', backlog(3))];
+  const { json } = await askInTerminal(
+    await configWith(brokerWith(queues, { 'orders.dlq': 500, orders: 40 }), {}),
+    command,
+  );
+  expect(namesIn(json)).toEqual(['orders', 'orders.dlq']);
+});
+
+test('top names a breach before a leader that is well', async () => {
+  expect((await askInTerminal(await configWith(shop), 'top')).text).toContain(
+    'resets is in breach. exports has the oldest work',
+  );
+});
+
 test.each(['status idle', 'status id??', 'status', 'top'])(
   '%s gives the last known state and its age while the broker is down',
   async (command) => {
