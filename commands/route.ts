@@ -4,11 +4,11 @@ import { defineCommand } from '../src/dispatch/command';
 import { chooseExchange, type Place, searchExchange } from '../src/dispatch/find-exchange';
 import { queueButton } from '../src/dispatch/find-queue';
 import { writeArgs } from '../src/dispatch/words';
-import { readTopology } from '../src/rabbitmq/topology';
+import { readRouting, readTopology } from '../src/rabbitmq/topology';
 import type { Button } from '../src/report/report';
 import { misplacedExchangeReport, routeReport } from '../src/topology/reports/route';
 import { route } from '../src/topology/route';
-import { isBuiltIn, type Topology } from '../src/topology/topology';
+import { DEFAULT_EXCHANGE, isBuiltIn, type Topology } from '../src/topology/topology';
 
 const MOST_OTHER_VHOSTS = 2;
 const MOST_BUTTONS = 3;
@@ -47,10 +47,10 @@ export const routeCommand = defineCommand({
       return { ...misplacedExchangeReport(question, context.vhost ?? '', vhosts), buttons, asOf: context.now() };
     }
     const place = await chooseExchange(context, search, key);
-    const topology = await read(place);
+    const topology = await read(place, search.name);
     const isLost = route(topology, search.name, key, header).queues.length === 0;
     const others = await Promise.all(
-      elsewhere.slice(0, isLost ? MOST_OTHER_VHOSTS : 0).map((each) => attempt(read(each))),
+      elsewhere.slice(0, isLost ? MOST_OTHER_VHOSTS : 0).map((each) => attempt(read(each, search.name))),
     );
     const report = routeReport(
       topology,
@@ -69,6 +69,8 @@ export const routeCommand = defineCommand({
   },
 });
 
-function read({ cluster, vhost }: Place): Promise<Topology> {
-  return readTopology(cluster, vhost, { withUsage: false });
+function read({ cluster, vhost }: Place, exchange: string): Promise<Topology> {
+  return exchange === DEFAULT_EXCHANGE
+    ? readTopology(cluster, vhost, { withUsage: false })
+    : readRouting(cluster, vhost);
 }

@@ -4,6 +4,7 @@ import { flagSchema } from '../src/dispatch/arguments';
 import { defineCommand, type SlackContext } from '../src/dispatch/command';
 import { findQueue } from '../src/dispatch/find-queue';
 import { channelMaySee, isInScope, onlyCluster } from '../src/dispatch/scope';
+import { writeArgs } from '../src/dispatch/words';
 import { savedSnapshotsReport, snapshotReport } from '../src/snapshots/snapshot-report';
 import {
   listSnapshots,
@@ -47,7 +48,10 @@ export const snapshotCommand = defineCommand({
     const subject = { vhost: found?.ref.vhost ?? context.vhost, queue: found?.ref.name };
     const snapshot = await makeSnapshot(found?.cluster ?? onlyCluster(context), subject, context.now());
     const saving = await attempt(saveSnapshot(store, snapshot));
-    return snapshotReport(snapshot, saving.ok ? undefined : saving.reason);
+    const args = writeArgs([], { ...subject, cluster: snapshot.cluster, timeout: '30s' });
+    const buttons =
+      Object.keys(snapshot.notRead).length > 0 ? [{ label: 'Try again, waiting longer', verb: 'snapshot', args }] : [];
+    return { ...snapshotReport(snapshot, saving.ok ? undefined : saving.reason), buttons };
   },
 });
 

@@ -18,7 +18,7 @@ const MOST_EXCHANGES = 12;
 const pageSchema = z.object({ items: listOf(queueSchema), page_count: z.number() });
 
 /**
- * What feeds one queue and where its dead letters go, at a cost that does not grow with the vhost.
+ * What feeds one queue and where its dead letters go, reading no other queues and no other exchanges' bindings.
  * A small vhost comes back whole.
  */
 export async function readNeighbourhood(

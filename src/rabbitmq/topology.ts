@@ -43,6 +43,12 @@ export async function readTopology(cluster: Cluster, vhost: string, options?: To
   throw unseenVhost(cluster, vhost);
 }
 
+/** Exchanges, bindings and policies but no queues, which is enough to route through any exchange but the default. */
+export async function readRouting(cluster: Cluster, vhost: string): Promise<Topology> {
+  const [frame, bindings] = await Promise.all([readFrame(cluster, vhost), readBindings(cluster, ['bindings', vhost])]);
+  return assemble(vhost, frame, [], bindings, false);
+}
+
 /** Every vhost that the bot can see, or just one, in six requests. */
 export async function readTopologies(
   cluster: Cluster,

@@ -24,6 +24,8 @@ export interface Capture {
 type Sections = Capture['sections'];
 
 const MOST_QUEUES = 10;
+/** Other queues' bindings on the same exchanges are context, until there are so many that they are the whole vhost. */
+const MOST_SIBLINGS = 200;
 
 /** Takes what it can get: a sick broker is when a snapshot matters. It throws only if it got nothing. */
 export async function capture(cluster: Cluster, { vhost, queue }: Subject): Promise<Capture> {
@@ -75,9 +77,10 @@ async function aroundQueue(cluster: Cluster, vhost: string, name: string): Promi
       .filter((it) => chain.includes(it.name))
       .map((it) => effectiveSettings(it).deadLetterExchange?.value),
   ]);
-  const bindings = topology.bindings.filter(
-    ({ source, destination }) => exchanges.has(source) || chain.includes(destination),
-  );
+  const isOnPath = ({ destinationType, destination }: Binding): boolean =>
+    destinationType === 'queue' ? chain.includes(destination) : exchanges.has(destination);
+  const siblings = topology.bindings.filter((binding) => exchanges.has(binding.source) && !isOnPath(binding));
+  const bindings = [...topology.bindings.filter(isOnPath), ...(siblings.length <= MOST_SIBLINGS ? siblings : [])];
   return {
     queues: others.flatMap(({ queues }) => queues),
     consumers: others.flatMap(({ consumers }) => consumers),

@@ -40,7 +40,7 @@ const summaries: Collection<SnapshotSummary> = { name: 'snapshots', schema: summ
 /** Gzipped, as base64. */
 const contents: Collection<string> = { name: 'snapshot-contents', schema: z.string(), keepForMs };
 
-/** A cluster of 10,000 queues comes to about 12 MiB. */
+/** A cluster of 10,000 queues comes to about 8 MiB. */
 const MOST_CONTENT_BYTES = 32 * 2 ** 20;
 const MOST_STORED_BYTES = 32 * 2 ** 20;
 const MOST_SNAPSHOTS = 500;
