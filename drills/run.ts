@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import pLimit from 'p-limit';
 import { messageOf } from '../src/common/errors';
 import { diagnose } from '../src/diagnosis/diagnose';
 import type { Observation } from '../src/diagnosis/observation';
@@ -11,8 +10,8 @@ import { openStage } from './stage';
 
 const DEFAULT_SECONDS = 45;
 const PATIENCE_MS = 15_000;
-/** Making a vhost is heavy work, and a crowd of them would disturb the drills that already run. */
-const OPENING_AT_ONCE = 6;
+/** Drills start, and so are looked at, one after another. A crowd of looks would overload the broker. */
+const START_EVERY_MS = 700;
 
 export type Expectation = Pick<Drill, 'name' | 'verdict' | 'alsoFinds' | 'loses'>;
 
@@ -36,34 +35,29 @@ export function castOf(drills: Drill[], version: string): { drill: Drill; type: 
     .flatMap((drill) => (drill.types ?? ['classic', 'quorum']).map((type) => ({ drill, type })));
 }
 
-/** Stages them all at once, and looks at each when its time is up. One that cannot be staged spoils no other. */
+/** Stages them side by side, and looks at each when its time is up. One that cannot be staged spoils no other. */
 export async function runSideBySide(
   broker: BrokerAccess,
   cast: ReturnType<typeof castOf>,
   seed: number,
 ): Promise<{ results: Result[]; failures: string[] }> {
-  const opening = pLimit(OPENING_AT_ONCE);
-  const opened = await Promise.all(
-    cast.map(({ drill, type }) =>
-      opening(async () => ({ drill, stage: await openStage(broker, drill.name, type, seed) })),
-    ),
-  );
   const results: Result[] = [];
   const failures: string[] = [];
-  await Promise.all(
-    opened.map(async ({ drill, stage }, index) => {
-      const { name, verdict, alsoFinds, loses, seconds = DEFAULT_SECONDS } = drill;
-      try {
-        await opening(() => drill.stage(stage));
-        await sleep(seconds * 1000);
-        const observation = await lookAt(broker, stage.vhost, drill.queue);
-        results[index] = { expected: { name, verdict, alsoFinds, loses }, type: stage.type, observation };
-      } catch (error) {
-        failures.push(`${name} (${stage.type}) could not be staged: ${messageOf(error)}`);
-      }
-      await stage.strike();
-    }),
-  );
+  const running: Promise<void>[] = [];
+  for (const [index, { drill, type }] of cast.entries()) {
+    const [stage] = await Promise.all([openStage(broker, drill.name, type, seed), sleep(START_EVERY_MS)]);
+    const { name, verdict, alsoFinds, loses, seconds = DEFAULT_SECONDS } = drill;
+    const play = async (): Promise<void> => {
+      await drill.stage(stage);
+      await sleep(seconds * 1000);
+      const observation = await lookAt(broker, stage.vhost, drill.queue);
+      results[index] = { expected: { name, verdict, alsoFinds, loses }, type, observation };
+    };
+    const noteFailure = (error: unknown): void =>
+      void failures.push(`${name} (${type}) could not be staged: ${messageOf(error)}`);
+    running.push(play().catch(noteFailure).then(stage.strike));
+  }
+  await Promise.all(running);
   return { results: results.filter(Boolean), failures };
 }
 

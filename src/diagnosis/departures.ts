@@ -1,5 +1,7 @@
 import type { QueueDetail, Sample } from '../model/queue';
 import type { Rise, Series } from '../model/series';
+import { effectiveSettings, type Setting } from '../topology/settings';
+import { once } from '../topology/topology';
 import { growingPace, type Pace, paceAcross, recentPace } from './pace';
 import {
   changeOf,
@@ -11,6 +13,7 @@ import {
   type Measure,
   publishedOf,
   rhythmOf,
+  STEP_SECONDS,
   seriesOf,
   stepsOf,
   timelineOf,
@@ -28,27 +31,49 @@ const droppedOf: Measure = (sample) =>
   publishedOf(sample) - (handedOutOf(sample) - sample.counters.redelivered) - (sample.depth - sample.unacked);
 
 /** Deliveries that keep leaving for good without an ack. One bad batch is over by the time that it shows. */
-export function rejections(queue: QueueDetail): Rise | undefined {
+export const rejections = once((queue: QueueDetail): Rise | undefined => {
   const rejected = leftOver(queue, rejectedOf, [({ unacked }) => unacked]);
-  if (!rejected) return undefined;
-  const series = seriesOf(lastSeconds(timelineOf(queue), rejected.seconds), rejectedOf);
-  return keepsHappening(rhythmOf(lastingRises(series, rejected.amount * LEAST_SHARE), queue.seenAt))
-    ? rejected
-    : undefined;
-}
+  return rejected && recurs(queue, rejectedOf, rejected) ? rejected : undefined;
+});
 
-/** The series without its rises that were taken back later, in steps of at least this size. */
-function lastingRises(series: Series, least: number): Series {
-  const unit = Math.max(1, least);
-  return series.map(({ at }, index) => ({
+/** Messages that left without being delivered, lately and still: expired, or over a length limit. */
+export const drops = once((queue: QueueDetail): Rise | undefined => {
+  const dropped = leftOver(queue, droppedOf, [publishedOf, handedOutOf]);
+  return dropped && (recurs(queue, droppedOf, dropped) || wasSeenFull(queue) || couldExpire(queue))
+    ? dropped
+    : undefined;
+});
+
+/** On a loaded broker one counter can stand still for two steps, which looks like one loss but never like a series. */
+function recurs(queue: QueueDetail, measure: Measure, { amount, seconds }: Rise): boolean {
+  const series = seriesOf(lastSeconds(timelineOf(queue), Math.max(seconds, 60)), measure);
+  const unit = Math.max(1, amount * LEAST_SHARE);
+  const lasting = series.map(({ at }, index) => ({
     at,
     value: Math.floor(Math.min(...series.slice(index).map(({ value }) => value)) / unit),
   }));
+  return keepsHappening(rhythmOf(lasting, queue.seenAt));
 }
 
-/** Messages that left without being delivered, lately and still: expired, or over a length limit. */
-export function drops(queue: QueueDetail): Rise | undefined {
-  return leftOver(queue, droppedOf, [publishedOf, handedOutOf]);
+/** Consumers take a few messages between the overflow and the sample. */
+export const AS_GOOD_AS_FULL = 0.8;
+
+function wasSeenFull(queue: QueueDetail): boolean {
+  const { maxLength, maxLengthBytes } = effectiveSettings(queue);
+  const peak = Math.max(0, ...lastSeconds(timelineOf(queue), STILL_SECONDS).map(({ ready }) => ready));
+  const isNear = (used: number, limit?: Setting<number>): boolean =>
+    used > 0 && used >= (limit?.value ?? Number.POSITIVE_INFINITY) * AS_GOOD_AS_FULL;
+  return isNear(peak, maxLength) || isNear(queue.readyBytes ?? 0, maxLengthBytes);
+}
+
+/** Whether messages have been seen to wait for about as long as the queue's TTL. */
+export function couldExpire(queue: QueueDetail): boolean {
+  const ttlMs = effectiveSettings(queue).messageTtlMs?.value;
+  const timeline = timelineOf(queue);
+  const end = timeline.findLastIndex(({ ready }) => ready > 0);
+  const before = timeline.findLast(({ ready }, index) => index < end && ready === 0);
+  if (ttlMs === undefined || end < 0) return false;
+  return !before || (timeline[end]?.at ?? 0) - before.at + STEP_SECONDS * 1000 >= ttlMs;
 }
 
 /** As opposed to a purge, or a burst that overflows. */

@@ -1,4 +1,5 @@
 import { effectiveSettings, type Setting } from '../topology/settings';
+import { AS_GOOD_AS_FULL } from './departures';
 import { meanSize } from './message-size';
 import type { Observation } from './observation';
 import { lastSeconds, publishedOf, seriesOf, stepsOf, timelineOf } from './timeline';
@@ -13,8 +14,6 @@ export interface LengthLimit {
 }
 
 const WINDOW_SECONDS = 60;
-/** Consumers take a few messages between the overflow and the sample. */
-const AS_GOOD_AS_FULL = 0.8;
 
 /** The fuller of the queue's two length limits. Unacked messages do not count against either. */
 export function lengthLimitOf({ queue, topology }: Observation): LengthLimit | undefined {

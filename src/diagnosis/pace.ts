@@ -1,6 +1,7 @@
 import { formatDuration, formatRate } from '../common/format';
 import type { QueueDetail, Sample } from '../model/queue';
 import type { Rise } from '../model/series';
+import { once } from '../topology/topology';
 import {
   backlogOf,
   changeOf,
@@ -33,7 +34,7 @@ export interface Pace {
 const WINDOWS_SECONDS = [30, 60, 120, 300];
 const ENOUGH_MESSAGES = 20;
 /** The depth lags the counters, so it is believed over them only when it shows this many times the publishes. */
-const UNCOUNTED = 1.25;
+const UNCOUNTED = 1.3;
 
 export function paceOver(queue: QueueDetail, seconds: number): Pace {
   return paceAcross(lastSeconds(wholeSteps(queue), seconds));
@@ -95,12 +96,14 @@ const LEAST_GROWTH = 3;
 const TRICKLE = { share: 0.25, seconds: 15 };
 
 /** The pace over the time for which the backlog has kept growing, by more than chance. */
-export function growingPace(queue: QueueDetail): Pace | undefined {
+export const growingPace = once((queue: QueueDetail): Pace | undefined => {
   const climb = climbOf(seriesOf(timelineOf(queue), backlogOf), ({ amount, seconds }) => {
     const pace = paceOver(queue, seconds);
     const { arrived, finished } = pace;
+    // The depth and the counters come from different sources, and lag in one of them makes no growth in the other.
+    if (arrived - finished < amount / 2) return false;
     const isFarBehind = amount >= TRICKLE.share * arrived && amount >= TRICKLE.seconds * perSecond(finished, pace);
     return amount >= Math.max(LEAST_GROWTH, isFarBehind ? 0 : CHANCE * Math.sqrt(arrived), SKEW * arrived);
   });
   return climb && paceOver(queue, climb.seconds);
-}
+});

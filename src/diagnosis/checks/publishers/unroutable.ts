@@ -11,7 +11,7 @@ import { overTheLast } from '../../pace';
 import { stoppedFlow } from '../../publishers';
 import { keepsHappening, lastSeconds, rhythmOf } from '../../timeline';
 
-const WINDOW_SECONDS = 30;
+const WINDOW_SECONDS = 20;
 /** A flow that went missing here and turned up there has about the same rate. */
 const SAME_FLOW = 2;
 

@@ -2,10 +2,11 @@ import { formatCount, formatDuration, formatRate } from '../../../common/format'
 import { refOf } from '../../../model/queue';
 import { describeOrigin, effectiveSettings } from '../../../topology/settings';
 import type { Check } from '../../check';
-import { drops, dropsSteadily } from '../../departures';
+import { couldExpire, drops, dropsSteadily } from '../../departures';
 import { lengthLimitOf } from '../../length-limit';
 import { overTheLast } from '../../pace';
 import { keepsDeadLetters, roleOf } from '../../roles';
+import { STEP_SECONDS } from '../../timeline';
 
 export const expiring: Check = {
   id: 'queue/expiring',
@@ -18,7 +19,9 @@ export const expiring: Check = {
     const { queue, topology } = observation;
     const dropped = roleOf(observation) === 'work' ? drops(queue) : undefined;
     if (!dropped || lengthLimitOf(observation)?.isReached) return undefined;
-    const ttl = effectiveSettings(queue, topology).messageTtlMs;
+    const set = effectiveSettings(queue, topology).messageTtlMs;
+    // A TTL this short can strike between two samples.
+    const ttl = set && (set.value <= 2 * STEP_SECONDS * 1000 || couldExpire(queue)) ? set : undefined;
     if (!ttl && !dropsSteadily(queue)) return undefined;
     const what = ttl ? `the queue's TTL of ${formatDuration(ttl.value / 1000)}` : 'their own TTL, it seems,';
     const fate = keepsDeadLetters(observation) ? 'dead-lettered' : 'lost';
@@ -31,7 +34,7 @@ export const expiring: Check = {
         `About ${formatCount(dropped.amount)} left undelivered ${overTheLast(dropped)}.`,
         ttl
           ? `The TTL is set by ${describeOrigin(ttl)}.`
-          : 'The queue has no TTL, so publishers set an expiration, or something keeps purging it.',
+          : 'No TTL on the queue explains it, so publishers set an expiration, or something keeps purging it.',
       ],
       advice: [
         'Raise the TTL, or add consumers so that the longest wait stays below it.',

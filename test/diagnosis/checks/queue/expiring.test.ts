@@ -15,6 +15,10 @@ testCheck(expiring, {
     'a TTL on each message': [observed(SHEDDING), 'cause', /their own TTL/],
   },
   quiet: {
+    'a delivery counter that stands still for two steps': observed({
+      phases: [STEADY, { seconds: 10, published: 10, dropped: 10 }],
+      queue: { arguments: TTL },
+    }),
     'dead letters that are stuck, and so not gone': observed({
       queue: {
         arguments: TTL,
