@@ -77,6 +77,7 @@ export const consumerFaults: Drill[] = [
   },
   {
     name: 'slow workers at a thousand a second',
+    heavy: true,
     verdict: 'consumers/too-slow',
     types: ['classic'],
     stage: async (stage) => {

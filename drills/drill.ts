@@ -23,6 +23,8 @@ export interface Drill {
   since?: number;
   /** How long it runs before it is diagnosed. Defaults to 45. */
   seconds?: number;
+  /** Hundreds of messages a second. These run apart, so that they do not slow the others. */
+  heavy?: boolean;
   /** Also runs in `npm test`, so it must be light and sure. */
   quick?: boolean;
   /** Sets the scene and returns. Workloads end with their connections. */

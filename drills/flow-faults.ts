@@ -51,6 +51,7 @@ export const flowFaults: Drill[] = [
   },
   {
     name: 'a fast worker waits on round trips',
+    heavy: true,
     verdict: 'prefetch/too-low',
     stage: async (stage) => {
       await stage.declare(WORK);

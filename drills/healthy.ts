@@ -18,6 +18,7 @@ const lookAlikes: Omit<Drill, 'verdict'>[] = [
   { name: 'a trickle', stage: (stage) => steadyWork(stage, anyRate(stage, 0.1, 0.4)) },
   {
     name: 'a thousand a second',
+    heavy: true,
     types: ['classic'],
     stage: async (stage) => {
       await stage.declare(WORK, { 'x-message-ttl': 600_000, 'x-max-length': 100_000 });

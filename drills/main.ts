@@ -1,7 +1,6 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { plural } from '../src/common/format';
 import { checkTuningSchema } from '../src/config/check-tuning';
 import { type Broker, startBroker } from '../test/support/broker';
 import { runAlarmDrills, runClusterDrills, runFlowControlDrills } from './broken-brokers';
@@ -35,16 +34,25 @@ const chosen = drills.filter(({ name, verdict }) => new RegExp(options.only ?? '
 const unstaged: string[] = [];
 
 const PARTS: Record<string, (seed: number) => Promise<Result[]>> = {
-  queues: (seed) =>
-    onABroker(async (broker) => {
-      const { results, failures } = await runSideBySide(broker, castOf(chosen, broker.version), seed);
-      unstaged.push(...failures);
-      return results;
-    }),
+  queues: (seed) => onABroker((broker) => stageChosen(broker, seed, false)),
   alarms: (seed) => onABroker((broker) => runAlarmDrills(broker, seed)),
-  flood: (seed) => onABroker((broker) => runFlowControlDrills(broker, seed)),
+  flood: (seed) =>
+    onABroker(async (broker) => [
+      ...(await stageChosen(broker, seed, true)),
+      ...(await runFlowControlDrills(broker, seed)),
+    ]),
   cluster: (seed) => runClusterDrills(seed, options.version),
 };
+
+async function stageChosen(broker: Broker, seed: number, isHeavy: boolean): Promise<Result[]> {
+  const cast = castOf(
+    chosen.filter(({ heavy = false }) => heavy === isHeavy),
+    broker.version,
+  );
+  const { results, failures } = await runSideBySide(broker, cast, seed);
+  unstaged.push(...failures);
+  return results;
+}
 
 async function onABroker(run: (broker: Broker) => Promise<Result[]>): Promise<Result[]> {
   const broker = await startBroker({ version: options.version });
@@ -63,7 +71,7 @@ async function stageAll(): Promise<Result[]> {
   const all: Result[] = [];
   for (const seed of seeds) {
     for (const part of parts) {
-      console.log(`\nStaging ${part}, seed ${seed}. It takes two or three minutes.`);
+      console.log(`\nStaging ${part}, seed ${seed}. It takes two to four minutes.`);
       const results = (await PARTS[part]?.(seed)) ?? [];
       if (options.record) {
         mkdirSync(options.record, { recursive: true });
@@ -106,10 +114,14 @@ async function main(): Promise<number> {
   }
   const results = options.replay ? replay(options.replay) : await stageAll();
   const isRight = (result: Result): boolean => score(result).mistakes.length === 0;
-  const faults = results.filter(({ expected }) => expected.verdict !== null);
-  const healthy = results.filter(({ expected }) => expected.verdict === null);
-  console.log(`\nRight on ${faults.filter(isRight).length} of ${plural(faults.length, 'fault')},`);
-  console.log(`and on ${healthy.filter(isRight).length} of ${plural(healthy.length, 'healthy case')}.`);
+  const groups = {
+    faults: results.filter(({ expected }) => expected.verdict !== null),
+    'healthy cases': results.filter(({ expected }) => expected.verdict === null && !expected.alsoFinds),
+    'risks with no verdict': results.filter(({ expected }) => expected.verdict === null && expected.alsoFinds),
+  };
+  console.log();
+  for (const [label, group] of Object.entries(groups))
+    console.log(`Right on ${group.filter(isRight).length} of ${group.length} ${label}.`);
   for (const failure of unstaged) console.log(`✗ ${failure}`);
   return results.every(isRight) && unstaged.length === 0 ? 0 : 1;
 }

@@ -11,7 +11,7 @@ import { openStage } from './stage';
 const DEFAULT_SECONDS = 45;
 const PATIENCE_MS = 15_000;
 /** Drills start, and so are looked at, one after another. A crowd of looks would overload the broker. */
-const START_EVERY_MS = 700;
+const START_EVERY_MS = 1000;
 
 export type Expectation = Pick<Drill, 'name' | 'verdict' | 'alsoFinds' | 'loses'>;
 

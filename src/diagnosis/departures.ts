@@ -24,17 +24,25 @@ import {
  * depth, so it is believed only when it is more than the lag between the two could explain.
  */
 
-const rejectedOf: Measure = (sample) =>
-  handedOutOf(sample) - sample.counters.redelivered - finishedOf(sample) - sample.unacked;
+const letGoOf: Measure = (sample) => handedOutOf(sample) - finishedOf(sample) - sample.unacked;
+
+const rejectedOf: Measure = (sample) => letGoOf(sample) - sample.counters.redelivered;
 
 const droppedOf: Measure = (sample) =>
   publishedOf(sample) - (handedOutOf(sample) - sample.counters.redelivered) - (sample.depth - sample.unacked);
 
 /** Deliveries that keep leaving for good without an ack. One bad batch is over by the time that it shows. */
-export const rejections = once((queue: QueueDetail): Rise | undefined => {
-  const rejected = leftOver(queue, rejectedOf, [({ unacked }) => unacked]);
-  return rejected && recurs(queue, rejectedOf, rejected) ? rejected : undefined;
-});
+export const rejections = once((queue: QueueDetail) => keepsLeaving(queue, rejectedOf));
+
+/** Deliveries that keep ending without an ack, whether or not they come back. */
+export function unacknowledged(queue: QueueDetail): Rise | undefined {
+  return keepsLeaving(queue, letGoOf);
+}
+
+function keepsLeaving(queue: QueueDetail, measure: Measure): Rise | undefined {
+  const left = leftOver(queue, measure, [({ unacked }) => unacked]);
+  return left && recurs(queue, measure, left) ? left : undefined;
+}
 
 /** Messages that left without being delivered, lately and still: expired, or over a length limit. */
 export const drops = once((queue: QueueDetail): Rise | undefined => {

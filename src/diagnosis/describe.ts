@@ -13,6 +13,9 @@ import { activeConsumers, describePrefetch } from './workers';
 const ENOUGH_HISTORY_SECONDS = 20;
 /** A backlog that would be gone within this is just work in hand. */
 const IN_HAND_SECONDS = 10;
+/** A backlog that has just turned is described by this latest stretch, if it fell by this many in it. */
+const LATEST_SECONDS = 10;
+const LEAST_DRAINED = 5;
 
 const NO_WORK_QUEUE: Record<Exclude<Role, 'work'>, string> = {
   delay: 'is a delay queue, where messages wait on purpose',
@@ -35,16 +38,18 @@ function describeState(observation: Observation): string {
   const { queue } = observation;
   const role = roleOf(observation);
   if (role !== 'work') return `${NO_WORK_QUEUE[role]} (${plural(queue.depth ?? 0, 'message')})`;
-  const pace = recentPace(queue);
+  const latest = paceOver(queue, LATEST_SECONDS);
+  const pace = latest.growth <= -LEAST_DRAINED ? latest : recentPace(queue);
   const depth = queue.depth ?? 0;
   const flow = `${rateOf(pace.arrived, pace)} in, ${rateOf(pace.finished, pace)} finished`;
   if (depth === 0 && pace.arrived + pace.finished === 0) return 'is empty and idle';
   if (depth <= perSecond(pace.finished, pace) * IN_HAND_SECONDS) return `is keeping up (${flow})`;
   const holds = `holds ${plural(depth, 'message')}`;
-  if (pace.seconds < ENOUGH_HISTORY_SECONDS) return `${holds}, with too little history yet to show a trend`;
-  const lately = [pace, paceOver(queue, IN_HAND_SECONDS)].find(({ growth }) => growth < 0);
-  if (!lately || !queue.ready) return `${holds}, with no lasting growth (${flow})`;
-  return `${holds} and is draining, in about ${formatDuration(depth / perSecond(-lately.growth, lately))} (${flow})`;
+  if (recentPace(queue).seconds < ENOUGH_HISTORY_SECONDS)
+    return `${holds}, with too little history yet to show a trend`;
+  const draining = perSecond(pace.finished - pace.arrived, pace);
+  if (pace.growth >= 0 || draining <= 0 || !queue.ready) return `${holds}, with no lasting growth (${flow})`;
+  return `${holds} and is draining, in about ${formatDuration(depth / draining)} (${flow})`;
 }
 
 const WELL_STEPS: Record<StepName, (observation: Observation) => string> = {

@@ -1,6 +1,7 @@
 import { sum } from '../model/series';
 import type { Observation } from './observation';
 import { type Pace, paceAcross } from './pace';
+import { redeliversRetries } from './retries';
 import { lastSeconds, type Rhythm, rhythmOf, STEP_SECONDS, seriesOf, timelineOf } from './timeline';
 import { workersOf } from './workers';
 
@@ -16,7 +17,9 @@ export interface Redeliveries {
   followRestarts: boolean | null;
 }
 
-export function redeliveriesOf({ queue, clients, unseen }: Observation): Redeliveries | undefined {
+export function redeliveriesOf(observation: Observation): Redeliveries | undefined {
+  const { queue, clients, unseen } = observation;
+  if (redeliversRetries(observation)) return undefined;
   const timeline = timelineOf(queue);
   const windows = WINDOWS_SECONDS.map((seconds) => {
     const samples = lastSeconds(timeline, seconds);

@@ -9,7 +9,9 @@ export interface Stall {
 }
 
 /** Any less is within the lag of the statistics. More so once acks have flowed, since a step can pass with no news. */
-const LEAST_SECONDS = { neverAcked: 12, ackedBefore: 18 };
+const LEAST_SECONDS = { neverAcked: 14, ackedBefore: 19 };
+/** How long after the last ack, or after work came, the first sample shows it. The drills put the second at 8 to 12 s. */
+const LAG_SECONDS = { acks: STEP_SECONDS, work: 8 };
 /** "Far longer than their usual gap". */
 const USUAL_GAPS = 2.5;
 
@@ -21,8 +23,8 @@ export function stallOf(queue: QueueDetail): Stall | undefined {
   // Consumers that have only just come, to a backlog that waited for them, have not stalled.
   const hasWork = (sample: Sample): boolean => (last.unacked > 0 ? sample.unacked : sample.ready) > 0;
   const start = timeline.findLastIndex((sample) => !hasWork(sample) || finishedOf(sample) !== finishedOf(last)) + 1;
-  // The sample that first shows a state comes about a step after the state began.
-  const seconds = (queue.seenAt - (timeline[start] ?? last).at) / 1000 + STEP_SECONDS;
+  const lag = finishedOf(timeline[start - 1] ?? last) === finishedOf(last) ? LAG_SECONDS.work : LAG_SECONDS.acks;
+  const seconds = (queue.seenAt - (timeline[start] ?? last).at) / 1000 + lag;
   const least = finishedOf(last) > 0 ? LEAST_SECONDS.ackedBefore : LEAST_SECONDS.neverAcked;
   return seconds >= Math.max(least, USUAL_GAPS * usualGap(timeline)) ? { seconds, isAtLeast: start === 0 } : undefined;
 }

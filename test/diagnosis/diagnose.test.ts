@@ -4,7 +4,17 @@ import { STEPS } from '../../src/diagnosis/check';
 import { checks } from '../../src/diagnosis/checks/list';
 import { diagnose } from '../../src/diagnosis/diagnose';
 import type { Sample } from '../../src/model/queue';
-import { history, node, OUTPACED, observed, queueWith, rising, type Scene, STEADY } from './observations';
+import {
+  deadLettersTo,
+  history,
+  node,
+  OUTPACED,
+  observed,
+  queueWith,
+  rising,
+  type Scene,
+  STEADY,
+} from './observations';
 
 const HUNG: Scene = { start: { unacked: 500 }, phases: [{ seconds: 60 }] };
 const DROPPING: Scene = {
@@ -12,6 +22,18 @@ const DROPPING: Scene = {
   phases: [{ ...OUTPACED, dropped: 33 }],
   queue: { arguments: { 'x-max-length': 100 } },
 };
+
+const retrying = (waiting: number): Scene => ({
+  phases: [{ ...STEADY, requeued: 10 }],
+  queue: { type: 'quorum', arguments: deadLettersTo('orders.retry') },
+  clients: [{ channel: { redelivered: 600 } }],
+  related: [
+    queueWith(history([{ seconds: 60 }], { ready: waiting }), {
+      name: 'orders.retry',
+      arguments: { 'x-message-ttl': 5000, ...deadLettersTo('orders') },
+    }),
+  ],
+});
 
 test.each<[string, Scene, string | null]>([
   ['steady work', {}, null],
@@ -34,6 +56,8 @@ test.each<[string, Scene, string | null]>([
     { phases: [OUTPACED], nodes: [node(), node({ name: 'rabbit@b', state: 'down' })] },
     'consumers/too-slow',
   ],
+  ['retries that a quorum queue marks as redelivered', retrying(50), 'consumers/rejecting'],
+  ['requeues beside an empty retry queue', retrying(0), 'consumers/redelivery-loop'],
   ['a surge', { phases: [STEADY, { seconds: 30, published: 60, acked: 20 }] }, 'publishers/surge'],
   [
     'no consumers on a dead node',

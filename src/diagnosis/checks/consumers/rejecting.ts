@@ -2,8 +2,8 @@ import { formatCount, formatList, formatPercent, formatRate } from '../../../com
 import { refOf } from '../../../model/queue';
 import { deadLetterTargets } from '../../../topology/dead-letters';
 import { BACKLOG_SYMPTOMS, type Check } from '../../check';
-import { rejections } from '../../departures';
 import { overTheLast, paceOver } from '../../pace';
+import { rejectionsIn } from '../../retries';
 import { keepsDeadLetters, relativesOf } from '../../roles';
 
 export const rejecting: Check = {
@@ -17,7 +17,7 @@ export const rejecting: Check = {
   tunedBy: ['failureShare'],
   run(observation) {
     const { queue, topology, tuning } = observation;
-    const rejected = rejections(queue);
+    const rejected = rejectionsIn(observation);
     if (!rejected) return undefined;
     const { finished } = paceOver(queue, rejected.seconds);
     const share = rejected.amount / (rejected.amount + finished);

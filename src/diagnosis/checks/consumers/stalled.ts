@@ -2,9 +2,9 @@ import { formatDuration, formatList, plural } from '../../../common/format';
 import { refOf } from '../../../model/queue';
 import { sum } from '../../../model/series';
 import { BACKLOG_SYMPTOMS, type Check, type Outcome } from '../../check';
-import { rejections } from '../../departures';
 import type { Observation } from '../../observation';
 import { rateOf, recentPace } from '../../pace';
+import { rejectionsIn } from '../../retries';
 import { stallOf } from '../../stall';
 import {
   activeConsumers,
@@ -32,7 +32,7 @@ export const stalled: Check = {
     const stall = stallOf(queue);
     const allowed = tuning.stalledAfter ?? Math.min(STALLED_AFTER_SECONDS, lateAfter ?? Number.POSITIVE_INFINITY);
     if (!stall || stall.seconds < allowed / 2) return someAreStuck(observation);
-    if (rejections(queue)) return undefined;
+    if (rejectionsIn(observation)) return undefined;
     // With nothing in hand, consumers that connected just now would look as if they had taken nothing for long.
     if (!queue.unacked && hasNewcomer(observation, stall.seconds)) return undefined;
     const time = `${stall.isAtLeast ? 'at least ' : ''}${formatDuration(stall.seconds)}`;

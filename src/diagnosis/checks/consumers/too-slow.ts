@@ -1,15 +1,20 @@
 import { formatDuration, formatRoughly, plural } from '../../../common/format';
-import { refOf } from '../../../model/queue';
+import { type QueueDetail, refOf } from '../../../model/queue';
 import { BACKLOG_SYMPTOMS, type Check, MORE_NODES_WONT_HELP } from '../../check';
 import { fallingBehind } from '../../departures';
 import type { Observation } from '../../observation';
-import { describePace, type Pace, perSecond, rateOf, recentPace } from '../../pace';
+import { describePace, type Pace, paceOver, perSecond, rateOf, recentPace } from '../../pace';
 import { roleOf } from '../../roles';
 import { stallOf } from '../../stall';
+import { STEP_SECONDS } from '../../timeline';
 import { activeConsumers, hasSingleActiveConsumer } from '../../workers';
 
 /** Growth below this share of the arrivals is a level backlog. */
 const LEVEL = 0.05;
+const LATEST_SECONDS = 15;
+/** With fewer acks than this, or a smaller change of speed, a part of the window says nothing that the whole does not. */
+const ENOUGH_TO_SPLIT = 10;
+const CHANGED_SPEED = 1.4;
 
 export const tooSlow: Check = {
   id: 'consumers/too-slow',
@@ -21,7 +26,7 @@ export const tooSlow: Check = {
   outranks: BACKLOG_SYMPTOMS,
   run(observation) {
     const { queue } = observation;
-    const pace = fallingBehind(queue) ?? paceWhileLate(observation);
+    const pace = paceWhileBehind(queue) ?? paceWhileLate(observation);
     const consumers = activeConsumers(queue);
     const isPolled = consumers === 0 && (queue.counters?.fetched ?? 0) + (queue.counters?.fetchedAutoAck ?? 0) > 0;
     if (!pace?.finished || (consumers === 0 && !isPolled) || roleOf(observation) !== 'work') return undefined;
@@ -29,7 +34,10 @@ export const tooSlow: Check = {
     if (stallOf(queue) && !isPolled) return undefined;
     const each = isPolled ? '' : ` (about ${formatDuration((consumers * pace.seconds) / pace.finished)} each)`;
     const who = isPolled ? 'pollers finish' : plural(consumers, 'consumer finishes', 'consumers finish');
-    const finishing = rateOf(pace.finished, pace).replace('/', ' messages/');
+    const finishing = rateOf(pace.finished, pace).replace(
+      /^(.+)\//,
+      (_, rate) => `${rate} message${rate === '1' ? '' : 's'}/`,
+    );
     const isSingle = hasSingleActiveConsumer(queue);
     const needed = Math.max(consumers + 1, Math.ceil((consumers * pace.arrived) / pace.finished));
     const remedy =
@@ -51,6 +59,18 @@ export const tooSlow: Check = {
     };
   },
 };
+
+/** Consumers that have just come, or changed speed, are judged by their pace since, once there is enough of it. */
+function paceWhileBehind(queue: QueueDetail): Pace | undefined {
+  const whole = fallingBehind(queue);
+  if (!whole || whole.finished < ENOUGH_TO_SPLIT) return whole;
+  const latest = paceOver(queue, LATEST_SECONDS);
+  if (paceOver(queue, LATEST_SECONDS - STEP_SECONDS).finished >= whole.finished * 0.9) return undefined;
+  const change = perSecond(latest.finished, latest) / perSecond(whole.finished, whole);
+  const hasChanged = latest.finished > 0 && Math.max(change, 1 / change) > CHANGED_SPEED;
+  const pace = hasChanged && whole.finished * (LATEST_SECONDS / whole.seconds) >= ENOUGH_TO_SPLIT / 2 ? latest : whole;
+  return pace.arrived > pace.finished ? pace : undefined;
+}
 
 /** Messages that are held on purpose can breach an SLO too, but then none is ready and none of the backlog clears. */
 function paceWhileLate({ queue, lateAfter }: Observation): Pace | undefined {

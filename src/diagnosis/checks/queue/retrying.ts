@@ -3,10 +3,10 @@ import { type QueueDetail, refOf } from '../../../model/queue';
 import { deadLetterTargets } from '../../../topology/dead-letters';
 import { effectiveSettings } from '../../../topology/settings';
 import type { Check } from '../../check';
-import { rejections } from '../../departures';
 import { steadyInflow } from '../../inflow';
 import type { Observation } from '../../observation';
 import { overTheLast, perSecond, recentPace } from '../../pace';
+import { rejectionsIn } from '../../retries';
 import { relativesOf } from '../../roles';
 
 const NAMED_FOR_RETRIES = /retr(y|ies)|back-?off/i;
@@ -52,8 +52,9 @@ export const retrying: Check = {
 };
 
 /** Where all work comes in through the delay queue, it is being scheduled and not retried. */
-function retryRate(retry: QueueDetail, { queue, topology }: Observation): number {
-  const rejected = deadLetterTargets(topology, queue.name).includes(retry.name) ? rejections(queue) : undefined;
+function retryRate(retry: QueueDetail, observation: Observation): number {
+  const { queue, topology } = observation;
+  const rejected = deadLetterTargets(topology, queue.name).includes(retry.name) ? rejectionsIn(observation) : undefined;
   const isRepublishedTo =
     NAMED_FOR_RETRIES.test(retry.name) && Boolean(queue.counters?.published && retry.counters?.published);
   return rejected?.perSecond ?? (isRepublishedTo ? steadyInflow(retry)?.perSecond : undefined) ?? 0;

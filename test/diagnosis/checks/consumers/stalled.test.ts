@@ -25,7 +25,7 @@ testCheck(stalled, {
       'cause',
       /the single active consumer holds[\s\S]*Standbys cannot help/,
     ],
-    'a pause that may be a stall': [observed(hung(15)), 'risk'],
+    'a pause that may be a stall': [observed(hung(20)), 'risk'],
     'a pause past a short SLO': [observed({ ...hung(15), lateAfter: 10 }), 'cause'],
     'one stuck worker among working ones': [
       observed({ start: { unacked: 10 }, clients: [HOLDER, { acks: 10 }], lateAfter: 60 }),

@@ -6,6 +6,16 @@ const DRAINING = { start: { ready: 1000 }, phases: [{ seconds: 60, published: 5,
 
 testCheck(tooSlow, {
   fires: {
+    'consumers that came lately and are slow': [
+      observed({
+        phases: [
+          { seconds: 60, published: 10 },
+          { seconds: 15, published: 10, acked: 4 },
+        ],
+      }),
+      'cause',
+      /finishes 4 messages/,
+    ],
     '45 in and 12 out': [
       observed({ phases: [OUTPACED], clients: [{}, {}, {}] }),
       'cause',
@@ -30,6 +40,12 @@ testCheck(tooSlow, {
     ],
   },
   quiet: {
+    'consumers that have just come back': observed({
+      phases: [
+        { seconds: 60, published: 10 },
+        { seconds: 5, published: 10, acked: 8 },
+      ],
+    }),
     'steady work': observed(),
     'a backlog that drains': observed(DRAINING),
     'a level backlog with no SLO': observed({ start: { ready: 1000 } }),
