@@ -10,7 +10,7 @@ testCheck(tooSlow, {
       observed({
         phases: [
           { seconds: 60, published: 10 },
-          { seconds: 15, published: 10, acked: 4 },
+          { seconds: 20, published: 10, acked: 4 },
         ],
       }),
       'cause',
