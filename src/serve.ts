@@ -16,6 +16,7 @@ import { History } from './history/history';
 import { startMonitoring } from './incidents/monitoring';
 import { connectClusters } from './rabbitmq/cluster';
 import type { Bot, Service } from './runtime/bot';
+import { collectGarbageSooner } from './runtime/heap';
 import { startHeartbeat } from './runtime/heartbeat';
 import { isReady, type Readiness, startHttpServer } from './runtime/http-server';
 import { createLog } from './runtime/log';
@@ -31,6 +32,7 @@ const STORE_CLOSES_WITHIN_MS = 1000;
 
 /** Wires the bot's parts together, and runs them until SIGTERM or SIGINT. */
 export async function serve(variables: NodeJS.ProcessEnv, commands: readonly Command[]): Promise<undefined> {
+  collectGarbageSooner();
   const signalled = Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
   const environment = readEnvironment(variables);
   const config = loadConfig(environment, variables);

@@ -35,16 +35,21 @@ const managementUrlSchema = z.string().transform((written, context): Endpoint =>
   return z.NEVER;
 });
 
-const amqpUrlSchema = z.string().transform((written, context): string => {
-  const parts = splitCredentials(written);
-  if (parts && /^amqps?:$/.test(parts.url.protocol)) {
-    parts.url.username = encodeURIComponent(parts.username ?? '');
-    parts.url.password = encodeURIComponent(parts.password ?? '');
-    return parts.url.href;
-  }
-  context.addIssue('needs an AMQP URL, such as amqp://user:password@localhost:5672');
-  return z.NEVER;
-});
+/** A URL whose credentials may have been pasted as they are. It is read with them encoded. */
+export function loginUrlSchema(protocol: RegExp, problem: string): z.ZodType<string, string> {
+  return z.string().transform((written, context): string => {
+    const parts = splitCredentials(written);
+    if (parts && protocol.test(parts.url.protocol)) {
+      parts.url.username = encodeURIComponent(parts.username ?? '');
+      parts.url.password = encodeURIComponent(parts.password ?? '');
+      return parts.url.href;
+    }
+    context.addIssue(problem);
+    return z.NEVER;
+  });
+}
+
+const amqpUrlSchema = loginUrlSchema(/^amqps?:$/, 'needs an AMQP URL, such as amqp://user:password@localhost:5672');
 
 export const clusterSchema = z.strictObject({
   url: oneOrMany(managementUrlSchema)

@@ -20,6 +20,8 @@ export interface Setting {
 
 /** Leaves time to render and post, so that a command answers within 5 s whatever the broker does. */
 const PATIENCE_MS = 4000;
+/** A terminal has no last known state to fall back on, so it stays with a busy broker for as long as answers come. */
+const TERMINAL_PATIENCE_MS = 20_000;
 
 /** Runs one command. A failure that a person can act on comes back as a report; only a bug is thrown. */
 export async function dispatch(words: Word[], setting: Setting): Promise<Report> {
@@ -84,7 +86,8 @@ function run(command: Command, typed: TypedArguments, setting: Setting): Promise
   const connect = (): Context => {
     const { config, clusters } = setting.connect(command.isOffline?.(args) ?? false);
     const patienceMs = options.timeout ? options.timeout * 1000 : (command.patienceMs ?? PATIENCE_MS);
-    const hurried = clusters.map((cluster) => ({ ...cluster, api: cluster.api.within(patienceMs) }));
+    const atMostMs = slack ? patienceMs : Math.max(patienceMs, TERMINAL_PATIENCE_MS);
+    const hurried = clusters.map((cluster) => ({ ...cluster, api: cluster.api.within(patienceMs, atMostMs) }));
     const channel = slack ? channelSettings(config, slack.caller.channelId) : {};
     return { config, commands, now, ...resolveScope(hurried, options, channel), ...slack };
   };

@@ -29,8 +29,15 @@ interface Link {
   reads: Map<string, SharedRead>;
 }
 
+interface Deadline {
+  at: number;
+  allowedMs: number;
+  /** Each answer puts the deadline off, up to this time. */
+  latestAt: number;
+}
+
 interface Manner {
-  deadline?: { at: number; allowedMs: number };
+  deadline?: Deadline;
   priority?: Priority;
   fresh?: boolean;
 }
@@ -50,9 +57,13 @@ export class ManagementApi {
     return new ManagementApi({ cluster, transport: new Transport(cluster, settings), budget, reads: new Map() }, {});
   }
 
-  /** The same API and budget, for a caller who waits `allowedMs` from now for all of its reads together. */
-  within(allowedMs: number): ManagementApi {
-    return new ManagementApi(this.link, { ...this.manner, deadline: { at: Date.now() + allowedMs, allowedMs } });
+  /**
+   * The same API and budget, for a caller who waits `allowedMs` from now for all of its reads together.
+   * While the broker keeps answering, the wait may stretch to `atMostMs`.
+   */
+  within(allowedMs: number, atMostMs = allowedMs): ManagementApi {
+    const deadline = { at: Date.now() + allowedMs, allowedMs, latestAt: Date.now() + atMostMs };
+    return new ManagementApi(this.link, { ...this.manner, deadline });
   }
 
   /** The same API and budget, with these defaults for each read. */
@@ -87,7 +98,7 @@ export class ManagementApi {
   private read(path: string, options: ReadOptions): Promise<RawReply> {
     const { fresh, priority = 'normal', deadline } = { ...this.manner, ...options };
     const { reads, budget, transport } = this.link;
-    const wantedUntil = deadline?.at ?? Number.POSITIVE_INFINITY;
+    const wantedUntil = deadline?.latestAt ?? Number.POSITIVE_INFINITY;
     const underWay = fresh ? undefined : reads.get(path);
     if (underWay) {
       underWay.wantedUntil = Math.max(underWay.wantedUntil, wantedUntil);
@@ -112,8 +123,17 @@ export class ManagementApi {
     const { deadline } = this.manner;
     if (!deadline) return reply;
     return new Promise((resolve, reject) => {
-      const timer = setTimeout(() => reject(this.tooSlow()), Math.max(0, deadline.at - Date.now()));
-      reply.then(resolve, reject).finally(() => clearTimeout(timer));
+      let timer: NodeJS.Timeout;
+      const wait = (): void => {
+        const giveUp = (): void => (Date.now() < deadline.at ? wait() : reject(this.tooSlow()));
+        timer = setTimeout(giveUp, Math.max(0, deadline.at - Date.now()));
+      };
+      const accept = (answer: RawReply): void => {
+        deadline.at = Math.min(deadline.latestAt, Date.now() + deadline.allowedMs);
+        resolve(answer);
+      };
+      wait();
+      reply.then(accept, reject).finally(() => clearTimeout(timer));
     });
   }
 

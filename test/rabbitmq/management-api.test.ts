@@ -131,3 +131,13 @@ test('background work leaves slots for people', async () => {
   expect((await api.within(15_000).get(['overview'], named)).value.name).toBe('ok');
   expect(server.requests.length).toBeLessThanOrEqual(4);
 });
+
+test('a deadline that may stretch does so only while answers come', async () => {
+  const server = await serve((request, response) => request.url?.includes('silent') || well(request, response));
+  const api = clusterAt(server.url).api.within(3000, 60_000);
+  const hanging = api.get(['silent'], named).catch(({ code }) => code);
+  const until = Date.now() + 3500;
+  await waitFor(async () => (await api.get(['overview'], named, { fresh: true })) && Date.now() > until);
+  expect(await Promise.race([hanging, 'still waiting'])).toBe('still waiting');
+  expect(await hanging).toBe('broker-timeout');
+});
