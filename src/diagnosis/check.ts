@@ -17,6 +17,8 @@ export interface Check {
   limits: string;
   /** When one of these could not be read, the check is not run and its step is unknown. */
   needs: Source[];
+  /** It reads another step's source. When it cannot run, its own step says so and still answers. */
+  isAside?: boolean;
   /** Causes that are only symptoms of this one, as ids or globs. Otherwise the earlier step wins. */
   outranks?: string[];
   tunedBy?: (keyof CheckTuning)[];

@@ -60,7 +60,7 @@ const WELL_STEPS: Record<StepName, (observation: Observation) => string> = {
     const active = activeConsumers(queue);
     const standbys = queue.consumerDetails.length - active;
     const who = `${plural(active, 'consumer')}${standbys > 0 ? ` and ${plural(standbys, 'standby')}` : ''}`;
-    if (pace.finished === 0) return `${who}.`;
+    if (pace.finished === 0) return active > 0 ? `${who}.` : 'None connected.';
     return `${active > 0 ? who : 'No consumers now'}; ${rateOf(pace.finished, pace)} finished ${overTheLast(pace)}.`;
   },
   prefetch: ({ queue }) => {
@@ -84,7 +84,7 @@ const WELL_STEPS: Record<StepName, (observation: Observation) => string> = {
     const size = meanSize(queue);
     return size === null ? 'No message bodies to measure.' : `Messages average ${formatBytes(size)}.`;
   },
-  topology: () => 'No fault in its routing or policies.',
+  topology: () => 'No route or policy is failing it now.',
 };
 
 export function describeWellStep(step: StepName, observation: Observation): string {

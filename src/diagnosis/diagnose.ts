@@ -1,3 +1,4 @@
+import { formatList } from '../common/format';
 import { globMatcher } from '../common/names';
 import { type Check, type Finding, STEPS, type StepName } from './check';
 import { checks as everyCheck } from './checks/list';
@@ -50,7 +51,12 @@ export function diagnose(observation: Observation, checks: readonly Check[] = ev
     const ran = wanted.filter(inStep);
     const gap = ran.length === 0 ? notChecked(checks.some(inStep)) : gapIn(name, ran, observation);
     const state = own.some(({ kind }) => kind === 'cause') ? 'problem' : gap ? 'unknown' : 'ok';
-    return { name, state, note: gap ?? describeWellStep(name, observation), findings: own };
+    return {
+      name,
+      state,
+      note: gap ?? describeWellStep(name, observation) + leftAside(ran, observation),
+      findings: own,
+    };
   });
   const headline = verdict
     ? [verdict.summary, verdict.wontHelp].filter(Boolean).join(' ')
@@ -70,9 +76,15 @@ function notChecked(hasChecks: boolean): string {
 
 function gapIn(step: StepName, checks: Check[], observation: Observation): string | undefined {
   const reasons = checks.flatMap((check) => whyNotRun(check, observation) ?? []);
-  if (reasons.length === 0) return undefined;
+  if (checks.every((check) => check.isAside || !whyNotRun(check, observation)) && reasons.length < checks.length)
+    return undefined;
   const extent = reasons.length === checks.length ? 'Not checked' : 'Checked in part';
   return `${extent}. ${reasons[0]} Look instead with ${LOOK_INSTEAD[step]}.`;
+}
+
+function leftAside(checks: Check[], observation: Observation): string {
+  const skipped = checks.filter((check) => whyNotRun(check, observation)).map(({ id }) => id);
+  return skipped.length > 0 ? ` Could not check ${formatList(skipped)}.` : '';
 }
 
 function markSymptoms(findings: Finding[]): Finding[] {

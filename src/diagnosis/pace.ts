@@ -60,7 +60,9 @@ export function paceAcross(samples: Sample[]): Pace {
 function wholeSteps(queue: QueueDetail): Sample[] {
   const timeline = timelineOf(queue);
   if (timeline.length < 5) return timeline;
-  return timeline.slice(1).filter(({ at }) => at < queue.seenAt);
+  // A quorum queue shows its first messages a step before their publishes.
+  const start = timeline[1]?.counters.published === 0 && timeline[2]?.counters.published ? 2 : 1;
+  return timeline.slice(start).filter(({ at }) => at < queue.seenAt);
 }
 
 export function recentPace(queue: QueueDetail): Pace {

@@ -69,17 +69,25 @@ function stepItem({ name, state, note, findings }: Step, index: number, { verdic
       details: risks,
     };
   }
-  const line = (cause: Finding): string => (isVerdict(cause) ? `The cause (${cause.id}).` : cause.summary);
+  const line = (cause: Finding): string => {
+    if (isVerdict(cause)) return `The cause (${cause.id}).`;
+    // What a symptom's summary goes on to suggest would mislead.
+    return cause.symptomOf && !cause.loss ? `A symptom. ${sentencesOf(cause.summary)[0]}` : cause.summary;
+  };
   return {
     tone: 'problem',
     text: [label, ` ${line(first)}`],
-    details: [...(first.symptomOf ? [] : first.evidence), ...others.map(line), ...risks],
+    details: [...(first.symptomOf && !first.loss ? [] : first.evidence), ...others.map(line), ...risks],
   };
+}
+
+function sentencesOf(text: string): string[] {
+  return text.split(/(?<=\.) (?=[A-Z])/);
 }
 
 /** One failed request leaves several steps unknown for the same reason, which is given once. */
 function withoutRepeat(note: string, earlier: Step[]): string {
-  const sentences = note.split(/(?<=\.) (?=[A-Z])/);
+  const sentences = sentencesOf(note);
   const isSaid = (sentence: string): boolean =>
     earlier.some((step) => step.state === 'unknown' && step.note.includes(sentence));
   return sentences.filter((sentence, index) => index === 0 || !isSaid(sentence)).join(' ');

@@ -181,7 +181,7 @@ const MEMORY_HOLDERS: Record<string, RegExp> = {
   'management statistics': /^(metrics|mgmt_db)$/,
   metadata: /^(mnesia|metadata_store)/,
   plugins: /^plugins$/,
-  'memory that the runtime has reserved but does not use': /^(allocated_unused|reserved_unallocated)$/,
+  'unused reserves': /^(allocated_unused|reserved_unallocated)$/,
   'the runtime itself': /^(code|atom|other_)/,
 };
 

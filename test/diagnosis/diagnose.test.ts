@@ -86,6 +86,10 @@ test('a failed read makes only the steps that need it unknown, and says why', ()
   const state = Object.fromEntries(steps.map((step) => [step.name, step.state]));
   expect(verdict?.id).toBe('consumers/too-slow');
   expect(state).toMatchObject({ alarms: 'unknown', queue: 'ok', consumers: 'problem', node: 'unknown', size: 'ok' });
+  expect(steps[4]).toMatchObject({
+    state: 'ok',
+    note: expect.stringMatching(/Could not check publishers\/connection-churn/),
+  });
   expect(steps[5]?.note).toBe('Not checked. It answered 500. Look instead with rabbitmq-diagnostics status.');
 });
 

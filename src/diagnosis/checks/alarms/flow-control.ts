@@ -10,6 +10,7 @@ export const flowControl: Check = {
   reads: "The state of the queue and of the vhost's channels and connections, and the queue's publish counter.",
   limits: 'The state is one reading. Publishers are matched to the queue by their rate, which fails in a busy vhost.',
   needs: ['counters', 'clients'],
+  isAside: true,
   run(observation) {
     const { queue, clients } = observation;
     const inFlow = new Set(clients.connections.filter(({ state }) => state === 'flow').map(({ name }) => name));

@@ -17,6 +17,7 @@ export const flapping: Check = {
     "The queue's redeliveries, set against those of the channels that are open now, and the age of their connections.",
   limits: 'Consumers that leave with nothing in hand leave no trace. The broker does not say why a connection closed.',
   needs: ['counters', 'clients'],
+  isAside: true,
   outranks: ['queue/no-consumers', 'consumers/stalled', 'consumers/too-slow', 'prefetch/*', ...BACKLOG_SYMPTOMS],
   tunedBy: ['redeliveryShare'],
   run(observation) {

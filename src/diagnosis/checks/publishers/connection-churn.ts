@@ -17,6 +17,7 @@ export const connectionChurn: Check = {
   limits:
     'The counters are for the whole node, and such connections are too brief to be listed, so the client is not named.',
   needs: ['headroom'],
+  isAside: true,
   run: (observation) =>
     onSomeNode(observation, ({ name, history, runQueue, cores }, isHome) => {
       const closings = lastSeconds(history.connectionsClosed, WINDOW_SECONDS);

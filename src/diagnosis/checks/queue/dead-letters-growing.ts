@@ -18,6 +18,7 @@ export const deadLettersGrowing: Check = {
   limits:
     'A shared dead-letter queue counts only while this queue is losing messages. A shared error queue that workers publish to cannot be traced back.',
   needs: ['counters', 'topology', 'related'],
+  isAside: true,
   run(observation) {
     const { queue, topology } = observation;
     const [found] = ownFailureQueues(observation).flatMap((failures) => {

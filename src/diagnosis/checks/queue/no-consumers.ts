@@ -7,7 +7,7 @@ import { drops } from '../../departures';
 import type { Observation } from '../../observation';
 import { describePace, rateOf, recentPace } from '../../pace';
 import { roleOf } from '../../roles';
-import { handedOutOf, keepsHappening, rhythmOf, STEP_SECONDS, seriesOf, timelineOf } from '../../timeline';
+import { handedOutOf, keepsHappening, publishedOf, rhythmOf, STEP_SECONDS, seriesOf, timelineOf } from '../../timeline';
 
 /** A poller that has been seen only once gets this long to come again. */
 const POLL_PATIENCE_SECONDS = 30;
@@ -28,7 +28,8 @@ export const noConsumers: Check = {
     if (queue.consumers !== 0) return undefined;
     const pace = recentPace(queue);
     const { quietFor } = rhythmOf(seriesOf(timelineOf(queue), handedOutOf), queue.seenAt);
-    const arriving = pace.arrived > 0 ? `, and ${rateOf(pace.arrived, pace)} more arrive` : '';
+    const isFed = keepsHappening(rhythmOf(seriesOf(timelineOf(queue), publishedOf), queue.seenAt), 2);
+    const arriving = isFed ? `, and ${rateOf(pace.arrived, pace)} more arrive` : '';
     const strays = strayConsumers(observation);
     return {
       kind: 'cause',

@@ -18,6 +18,7 @@ export const retrying: Check = {
   limits:
     'A delay queue that workers publish to counts as a retry path only if its name says so. Retries inside a worker are invisible.',
   needs: ['counters', 'topology', 'related'],
+  isAside: true,
   tunedBy: ['failureShare'],
   run(observation) {
     const { queue, topology, related, tuning } = observation;

@@ -18,6 +18,7 @@ export const grew: Check = {
   limits:
     'The broker keeps no history of sizes. The earlier size is an upper bound from up to 5 min of network traffic, and is lost when the consumers reconnect. Sizes under 2 KiB are ignored.',
   needs: ['counters', 'clients'],
+  isAside: true,
   outranks: ['consumers/too-slow', 'prefetch/too-low'],
   tunedBy: ['sizeFactor'],
   run(observation) {

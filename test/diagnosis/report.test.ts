@@ -1,0 +1,50 @@
+import { diagnose } from '../../src/diagnosis/diagnose';
+import type { Diagnosis } from '../../src/diagnosis/diagnose-queue';
+import { diagnosisReport } from '../../src/diagnosis/report';
+import { refOf } from '../../src/model/queue';
+import type { Report } from '../../src/report/report';
+import { renderTerminal } from '../../src/report/terminal';
+import { NOW, OUTPACED, observed, type Scene } from './observations';
+
+function reportOn(scene: Scene, changes: Partial<Diagnosis> = {}): Report {
+  const observation = observed(scene);
+  const { queue, age, unseen, breach } = observation;
+  const facts = { ref: refOf(queue), at: NOW, queue, age, isBreached: breach !== null, hasCounters: !unseen.counters };
+  return diagnosisReport({ ...diagnose(observation), ...facts, links: [], actions: [], ...changes });
+}
+
+const HOARDING: Scene = {
+  start: { unacked: 200 },
+  phases: [{ seconds: 60, published: 10, acked: 5, held: 5 }],
+  clients: [{ channel: { unacked: 500 }, gets: 5 }, { acks: 5 }],
+};
+
+test('the verdict comes first, then the eight steps, then what to do and what will not help', () => {
+  const text = renderTerminal(reportOn({ phases: [OUTPACED] }));
+  expect(text).toMatch(/^✗ Consumers are too slow: .* More broker nodes will not help\.\n/);
+  expect(text.match(/^[✓✗!?] \d\. \w+/gm)?.map((line) => line.slice(2, 3))).toEqual([...'12345678']);
+  expect(text).toMatch(/8\. Topology[\s\S]*What to do:\n- Add consumers[\s\S]*What will not help: More broker nodes\./);
+});
+
+test("a symptom's remedy is left out, since it would mislead", () => {
+  const text = renderTerminal(reportOn(HOARDING));
+  expect(text).toMatch(/3\. Consumers: A symptom\. Consumers are too slow/);
+  expect(text).not.toMatch(/would keep up|Add consumers/);
+});
+
+test('a guarded next step is offered only where the config allows it', () => {
+  const verbs = (actions: string[]): unknown =>
+    reportOn(HOARDING, { actions }).buttons?.map((button) => 'verb' in button && button.verb);
+  expect(verbs([])).toEqual(['consumers', 'diagnose']);
+  expect(verbs(['close'])).toEqual(['consumers', 'close', 'diagnose']);
+});
+
+test.each<[string, Scene, Report['tone']]>([
+  ['a well queue', {}, 'ok'],
+  ['a verdict', { phases: [OUTPACED] }, 'problem'],
+  ['a breach that nothing explains', { lateAfter: 60, breach: { basis: 'age', summary: 'is late' } }, 'problem'],
+  ['a step that could not look', { unseen: { clients: 'It timed out.' } }, 'warning'],
+  ['no counters', { unseen: { counters: 'It is too new.' } }, 'unknown'],
+])('the tone of %s', (_, scene, tone) => {
+  expect(reportOn(scene).tone).toBe(tone);
+});
