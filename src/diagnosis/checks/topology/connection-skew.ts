@@ -33,7 +33,7 @@ export const connectionSkew: TopologyCheck = {
         severity: 'warning',
         title: 'One node holds the busy connections',
         subject: skew.node,
-        summary: phrase`${code(skew.node)}, one of ${plural(running, 'node')}, holds ${plural(skew.items.length, 'connection')} that have published ${formatPercent(skew.share)} of ${formatRate(skew.total)} since they opened.`,
+        summary: phrase`${code(skew.node)}, one of ${plural(running, 'running node')}, holds ${plural(skew.items.length, 'connection')} that have published ${formatPercent(skew.share)} of ${formatRate(skew.total)} since they opened.`,
         fix: phrase`Give clients every node's address, shuffled, or a load balancer. After a node restarts they must reconnect to spread again.`,
       },
     ];

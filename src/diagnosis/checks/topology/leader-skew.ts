@@ -26,7 +26,7 @@ export const leaderSkew: TopologyCheck = {
         title: 'One node leads the busy queues',
         subject: skew.node,
         queues: skew.items.map(({ name }) => name),
-        summary: phrase`${code(skew.node)}, one of ${plural(running, 'node')}, leads ${plural(skew.items.length, 'queue')} that took ${formatPercent(skew.share)} of ${formatRate(skew.total)} over the last ${formatDuration(TRAFFIC_WINDOW_SECONDS)}.`,
+        summary: phrase`${code(skew.node)}, one of ${plural(running, 'running node')}, leads ${plural(skew.items.length, 'queue')} that took ${formatPercent(skew.share)} of ${formatRate(skew.total)} over the last ${formatDuration(TRAFFIC_WINDOW_SECONDS)}.`,
         fix: phrase`Spread the leaders with ${code('rabbitmq-queues rebalance quorum')}. A classic queue moves only by being declared anew.`,
       },
     ];

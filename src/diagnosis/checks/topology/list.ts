@@ -25,30 +25,31 @@ import { unboundExchange } from './unbound-exchange';
 import { unboundQueue } from './unbound-queue';
 import { underReplicated } from './under-replicated';
 
+/** Worst first, which is lint's order within each severity. */
 export const lintChecks: TopologyCheck[] = [
   dlxMissing,
   dlxUnroutable,
+  danglingBinding,
+  literalWildcard,
+  underReplicated,
+  linkDown,
   dlxCycle,
+  unboundExchange,
   deliveryLimitDrops,
   policyShadowed,
   policyConflict,
   broadPolicy,
-  unboundQueue,
-  unboundExchange,
-  danglingBinding,
   nearMiss,
-  literalWildcard,
+  unboundQueue,
   ephemeralQueue,
   transientMessages,
-  hotQueue,
+  clusterSize,
+  mirroredQueue,
   longBacklog,
+  hotQueue,
   leaderSkew,
   connectionSkew,
   remoteLeader,
-  clusterSize,
-  underReplicated,
-  mirroredQueue,
-  linkDown,
 ];
 
 export const topologyChecks: Check[] = lintChecks.map(asCheck);

@@ -10,7 +10,7 @@ testCheck(asCheck(leaderSkew), {
     'busy queues on one node, though the counts are near even': [
       seen(SKEWED, nodes('abc')),
       'risk',
-      /rabbit@a, one of 3 nodes, leads 2 queues/,
+      /rabbit@a, one of 3 running nodes, leads 2 queues/,
     ],
   },
   quiet: {
