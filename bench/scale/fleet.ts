@@ -45,7 +45,11 @@ export async function startFleet(): Promise<Fleet> {
       traffic.send(shape);
       await once(traffic, 'message');
       await sleep(MESSAGE_EVERY_MS);
-      await waitFor(async () => (await counted()) === shape.queues, { everyMs: 3000, timeoutMs: 180_000 });
+      await waitFor(async () => (await counted()) === shape.queues, {
+        what: 'statistics for every queue (is the machine busy?)',
+        everyMs: 3000,
+        timeoutMs: 180_000,
+      });
     },
     async stop() {
       traffic.kill();

@@ -1,20 +1,11 @@
 import { z } from 'zod';
 import { BotError } from '../common/errors';
-import { splitCredentials } from './clusters';
+import { loginUrlSchema } from './clusters';
 
 const LOG_LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'] as const;
 const A_PORT = 'needs a port number, such as 3000';
 
-const redisUrlSchema = z.string().transform((written, context): string => {
-  const parts = splitCredentials(written);
-  if (parts && /^rediss?:$/.test(parts.url.protocol)) {
-    parts.url.username = encodeURIComponent(parts.username ?? '');
-    parts.url.password = encodeURIComponent(parts.password ?? '');
-    return parts.url.href;
-  }
-  context.addIssue('needs a Redis URL, such as redis://localhost:6379, or rediss://… for TLS');
-  return z.NEVER;
-});
+const redisUrlSchema = loginUrlSchema(/^rediss?:$/, 'needs a Redis URL, such as redis://localhost:6379');
 
 export const environmentSchema = z.object({
   RABBITMQ_URL: z.string().optional().describe('Management URL of one cluster, used when the config names none.'),
