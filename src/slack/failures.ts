@@ -40,6 +40,11 @@ function failureOfCode(code: string): Failure {
   return { kind: CONTENT.test(code) ? 'content' : 'refused', code };
 }
 
+/** Slack answered, and blamed itself. Unlike silence, that can be caused by one message. */
+export function isServerError({ code }: Failure): boolean {
+  return /^(?:HTTP 500|internal_error|fatal_error)$/.test(code);
+}
+
 export function isBadToken(code: string): boolean {
   return /^(?:invalid_auth|not_authed|token_revoked|token_expired|account_inactive|not_allowed_token_type)$/.test(code);
 }

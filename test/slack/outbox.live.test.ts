@@ -3,6 +3,7 @@ import { deliveries } from '../../src/slack/outbox/records';
 import { outbox } from '../../src/store/outbox';
 import { put } from '../../src/store/store';
 import type { SlackStandIn } from '../support/slack/stand-in';
+import type { Args } from '../support/slack/web-api';
 import { waitFor } from '../support/wait';
 import { info, scene, unreliable } from './harness';
 
@@ -179,6 +180,42 @@ test.concurrent(
     await slack.message('C0OPS', 'alert');
     expect(said(slack)).toEqual(['reply', 'alert']);
     expect((await store.get(deliveries, 'odd'))?.value.refusal?.code).toBe('not_foreseen');
+  }),
+);
+
+test.concurrent(
+  'a message that always meets a 500 lets the others pass, new incidents first',
+  scene(async ({ slack, start, queue, store }) => {
+    await start();
+    slack.fail({ method: 'chat.postMessage', with: '500', times: Infinity, when: ({ text }) => text === 'stuck' });
+    await queue({ key: 'stuck', urgent: true }, { key: 'report' }, { key: 'incident', urgent: true });
+    await waitFor(async () => (await store.count(outbox)) === 1);
+    expect(said(slack)).toEqual(['incident', 'report']);
+    expect(outcomes(slack, 'chat.postMessage').indexOf('ok')).toBe(5);
+  }),
+);
+
+test.concurrent(
+  'a message whose blocks cause the 500 goes as plain text, and keeps its thread',
+  scene(async ({ slack, start, queue, drained }) => {
+    await start();
+    const isRich = ({ text, blocks }: Args): boolean => text === 'odd' && JSON.stringify(blocks).includes('rich_text');
+    slack.fail({ method: 'chat.postMessage', with: '500', times: Infinity, when: isRich });
+    await queue({ key: 'odd' }, { key: 'reply', thread: { key: 'odd' } }, { key: 'other' });
+    await drained();
+    expect(slack.all).toMatchObject([{ plain: 'other' }, { plain: 'odd' }, { threadTs: slack.all[1]?.ts }]);
+  }),
+);
+
+test.concurrent(
+  'an outage that outlasts those tries keeps the order',
+  scene(async ({ slack, start, queue, drained }) => {
+    await start();
+    // Five tries of the first, and one of the second in its place.
+    slack.fail({ method: 'chat.postMessage', with: '500', times: 6 });
+    await queue({ key: 'a' }, { key: 'b' }, { key: 'c' });
+    await drained();
+    expect(said(slack)).toEqual(['a', 'b', 'c']);
   }),
 );
 

@@ -12,11 +12,16 @@ export interface Job {
   delivery: Delivery | undefined;
   isSending: boolean;
   failedLooks: number;
-  /** Set when Slack refused this message alone, so that it waits without holding up its channel. */
+  /** How often Slack has answered it with an error of its own, such as a 500. */
+  serverErrors: number;
+  /** Set when Slack fails or refuses this message alone, so that it waits without holding up its channel. */
   notBefore: number;
 }
 
 const READ_AT_ONCE = 500;
+/** About eight seconds of tries. A shorter run of errors is an ordinary hiccup, through which the order holds. */
+const ERRORS_BEFORE_PASSING = 5;
+const UNTRIED = { failedLooks: 0, serverErrors: 0, notBefore: 0 };
 
 export function callOf({ message, delivery }: Job): Call {
   return delivery?.ts ? { channel: delivery.channel, isEdit: true } : { channel: message.channel, isEdit: false };
@@ -81,10 +86,21 @@ export class Backlog {
     return [...ready.filter(({ message }) => message.urgent), ...ready.filter(({ message }) => !message.urgent)];
   }
 
+  /**
+   * The message to try in place of one that keeps failing, which tells a bad message from an outage. Each gets such a
+   * turn seldom, since one that fell just as an outage ended would go out of order.
+   */
+  nextToPass(stuck: Job, now: number): Job | undefined {
+    const turns = Math.floor(stuck.serverErrors / ERRORS_BEFORE_PASSING);
+    const { channel } = callOf(stuck);
+    return this.inTurn(now).find((job) => callOf(job).channel === channel && job.serverErrors < turns);
+  }
+
   /** Entries that came in meanwhile go to the back of the line, so that a busy message does not starve the others. */
   finish(job: Job, entries: string[]): void {
     this.byKey.delete(job.message.key);
     job.entries = job.entries.filter((entry) => !entries.includes(entry));
+    Object.assign(job, UNTRIED);
     if (job.entries.length > 0) this.byKey.set(job.message.key, job);
   }
 
@@ -94,8 +110,7 @@ export class Backlog {
     this.forgotten.delete(message.key);
     // A post that the store could not record is still known here.
     const delivery = !stored?.ts && earlier?.delivery?.ts ? earlier.delivery : stored;
-    const { failedLooks = 0, notBefore = 0 } = earlier ?? {};
-    return { message, entries: [entry], delivery, isSending: false, failedLooks, notBefore };
+    return { ...UNTRIED, ...earlier, message, entries: [entry], delivery, isSending: false };
   }
 }
 

@@ -41,7 +41,10 @@ export function isAlreadyShown({ message, delivery }: Job): boolean {
 export async function deliver(courier: Courier, job: Job): Promise<Delivery> {
   const { message } = job;
   const digest = digestOf(message.report);
-  const forms = (): Promise<SlackMessage[]> => formsOf(message.report, courier.store, digestOf(message.key));
+  // Slack failed on it while it took others, so its blocks are the likely cause.
+  const isSuspect = job.notBefore > 0 && job.serverErrors > 0;
+  const forms = async (): Promise<SlackMessage[]> =>
+    (await formsOf(message.report, courier.store, digestOf(message.key))).slice(isSuspect ? -1 : 0);
   let delivery = job.delivery ?? { channel: message.channel };
   if (!delivery.ts && delivery.unsureSince) job.delivery = delivery = await afterLooking(courier, job, delivery);
   if (delivery.ts && delivery.digest !== digest) {

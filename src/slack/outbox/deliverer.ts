@@ -6,7 +6,7 @@ import { repeat } from '../../runtime/repeat';
 import { outbox } from '../../store/outbox';
 import { put, remove, type Write } from '../../store/store';
 import type { SlackApi } from '../api';
-import { type Failure, failureOf, remedyFor, shutsChannel } from '../failures';
+import { type Failure, failureOf, isServerError, remedyFor, shutsChannel } from '../failures';
 import { within } from '../patience';
 import { Backlog, callOf, type Job } from './backlog';
 import { type Courier, commitAsHolder, deliver, isAlreadyShown } from './deliver';
@@ -73,33 +73,46 @@ export class Deliverer implements Service {
     for (const job of this.backlog.inTurn(now)) {
       const call = callOf(job);
       if (this.sending.has(call.channel) || !this.pace.allows(call, now)) continue;
-      if (!isAlreadyShown(job)) this.pace.spend(call, now);
-      job.isSending = true;
-      const sent = this.send(courier, job).catch((err) => this.bot.log.warn({ err }, 'A refusal was not stored'));
-      const release = (): void => {
-        job.isSending = false;
-        this.sending.delete(call.channel);
-      };
-      this.sending.set(call.channel, sent.finally(release));
+      const turn = this.takeTurn(courier, job)
+        .catch((err) => this.bot.log.warn({ err }, 'A refusal was not stored'))
+        .finally(() => this.sending.delete(call.channel));
+      this.sending.set(call.channel, turn);
     }
   }
 
-  private async send(courier: Courier, job: Job): Promise<void> {
+  /** A message that Slack keeps failing on is on its own once Slack takes another in its place. */
+  private async takeTurn(courier: Courier, job: Job): Promise<void> {
+    const failure = await this.send(courier, job);
+    const next = failure && isServerError(failure) ? this.backlog.nextToPass(job, Date.now()) : undefined;
+    if (!next || job.notBefore > 0 || !this.pace.hasBudget(callOf(next), Date.now())) return;
+    if (!(await this.send(courier, next))) job.notBefore = Date.now();
+  }
+
+  /** Gives why it failed, if it did. */
+  private async send(courier: Courier, job: Job): Promise<Failure | undefined> {
     const call = callOf(job);
     const entries = [...job.entries];
+    if (!isAlreadyShown(job)) this.pace.spend(call, Date.now());
+    job.isSending = true;
     try {
       job.delivery = await deliver(courier, job);
       await commitAsHolder(courier, [...recordsOf(job, job.delivery), ...removalOf(entries)]);
       this.backlog.finish(job, entries);
       this.pace.succeeded(call);
+      return undefined;
     } catch (error) {
       const failure: Failure = error instanceof BotError ? { kind: 'unclear', code: error.code } : failureOf(error);
       const isRefusal = failure.kind === 'refused' || failure.kind === 'content';
       this.counters.failures.inc({ kind: failure.kind });
       this.bot.log.warn({ key: job.message.key, channel: call.channel, ...failure }, 'A message is not in Slack yet');
-      if (isRefusal && !shutsChannel(failure.code)) job.notBefore = Date.now() + LONGEST_REFUSED_RETRY_MS;
+      if (isServerError(failure)) job.serverErrors++;
+      const isItsOwn = isRefusal ? !shutsChannel(failure.code) : isServerError(failure) && job.notBefore > 0;
+      if (isItsOwn) job.notBefore = Date.now() + LONGEST_REFUSED_RETRY_MS;
       else this.pace.failed(call, failure, Date.now());
       if (isRefusal) await this.noteRefusal(courier, job, failure.code);
+      return failure;
+    } finally {
+      job.isSending = false;
     }
   }
 

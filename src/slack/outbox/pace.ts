@@ -22,9 +22,12 @@ export class Pace {
   private readonly setbacks = new Map<string, { failures: number; until: number }>();
 
   allows(call: Call, now: number): boolean {
+    return this.hasBudget(call, now) && (this.setbacks.get(call.channel)?.until ?? 0) <= now;
+  }
+
+  hasBudget(call: Call, now: number): boolean {
     const { name, burst, everyMs } = budgetOf(call);
-    const hasBudget = (this.wholeAt.get(name) ?? 0) - now <= (burst - 1) * everyMs;
-    return hasBudget && (this.setbacks.get(call.channel)?.until ?? 0) <= now;
+    return (this.wholeAt.get(name) ?? 0) - now <= (burst - 1) * everyMs;
   }
 
   spend(call: Call, now: number): void {
