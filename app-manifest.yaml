@@ -19,7 +19,7 @@ features:
     - command: /rmq
       description: Ask about RabbitMQ queues, incidents and dead letters
       usage_hint: status orders | why orders | replay orders.dlq | help
-      should_escape: false
+      should_escape: true # so that a mention, as in audit user=@ada, arrives as an id
 oauth_config:
   scopes:
     bot:

@@ -8,16 +8,21 @@ import type { AuditEntry } from '../src/store/audit';
 
 /** More would not fit in one Slack message. */
 const MOST_RECORDS = 20;
+const USER_ID = /\b[UW][A-Z0-9_]+\b/;
 
 export const auditCommand = defineCommand({
   name: 'audit',
   group: 'state',
   summary: 'Shows who asked, who approved and what happened, refusals included.',
-  examples: ['audit', 'audit orders* action=replay', 'audit user=@ada'],
+  examples: ['audit', 'audit orders* action=replay', 'audit user=U0123ABCD'],
   args: z.object({
     queue: z.string().optional().describe('Only this queue or glob.'),
     action: z.string().toLowerCase().optional().describe('Only this action, such as replay or silence.'),
-    user: z.string().optional().describe('Only what this person did.'),
+    user: z
+      .string()
+      .regex(USER_ID, 'needs a mention that Slack offers as you type, or a user id such as U0123ABCD')
+      .optional()
+      .describe('Only what this person did.'),
     plan: z.string().optional().describe('Only the plan with this id.'),
     count: z.coerce
       .number('needs a number')
@@ -32,7 +37,7 @@ export const auditCommand = defineCommand({
   async run(args, context) {
     const { queue, action, user, plan } = args;
     const isQueue = globMatcher(queue ?? '*');
-    const userId = user?.match(/\b[UW][A-Z0-9_]+\b/)?.[0] ?? user;
+    const userId = user?.match(USER_ID)?.[0];
     const { onlyClusters, onlyVhosts } = channelSettings(context.config, context.caller.channelId);
     // A record with no cluster may be about any, so a limited channel does not see it.
     const isVisible = ({ cluster, vhost }: AuditEntry): boolean =>

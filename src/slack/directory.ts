@@ -19,10 +19,19 @@ export async function isOfOwnOrganisation(api: SlackApi, person: Person): Promis
 
 export function slackDirectory(api: SlackApi, log: Logger, now: () => number = Date.now): Directory {
   const groups = new Map<string, { members: string[]; at: number }>();
+  /** One click asks about a group several times at once, and the Home tab does so for every open plan. */
+  const underWay = new Map<string, Promise<string[]>>();
 
   async function membersOf(group: string): Promise<string[]> {
     const cached = groups.get(group);
     if (cached && now() - cached.at < FRESH_MS) return cached.members;
+    const reading = underWay.get(group) ?? readMembers(group).finally(() => underWay.delete(group));
+    underWay.set(group, reading);
+    return reading;
+  }
+
+  async function readMembers(group: string): Promise<string[]> {
+    const cached = groups.get(group);
     try {
       const { users: members = [] } = await api.client.usergroups.users.list({ usergroup: group });
       groups.set(group, { members, at: now() });

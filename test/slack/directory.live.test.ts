@@ -42,6 +42,11 @@ test('a group is cached, and someone who leaves it loses their rights within a m
   expect(await directory.isAmong(ANA, ['S0ONCALL'])).toBe(false);
 });
 
+test('many questions at once cost one call', async () => {
+  await Promise.all(Array.from({ length: 30 }, () => directory.isAmong(ANA, ['S0ONCALL'])));
+  expect(slack.calls.filter(({ method }) => method === 'usergroups.users.list')).toHaveLength(1);
+});
+
 test('while Slack fails, the last list serves for a while, and then the failure is told', async () => {
   await directory.isAmong(ANA, ['S0ONCALL']);
   slack.fail({ method: '*', with: '500', times: Infinity });

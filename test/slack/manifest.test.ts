@@ -43,6 +43,6 @@ test("its texts are within Slack's limits", () => {
   expect(description).toMatch(/^.{1,140}$/);
   expect(long_description).toMatch(/^.{175,4000}$/);
   expect(manifest.features.slash_commands).toMatchObject([
-    { command: '/rmq', usage_hint: expect.stringMatching(/^.{1,1000}$/) },
+    { command: '/rmq', should_escape: true, usage_hint: expect.stringMatching(/^.{1,1000}$/) },
   ]);
 });

@@ -72,11 +72,11 @@ export async function auditingRefusal<T>(
 export async function standingOf(bot: Bot, person: Person, plan: Plan): Promise<Standing> {
   const settings = bot.config.actions ?? NOBODY;
   const terms = termsFor(settings, plan);
-  const [isApprover, isRequester, mayBreakGlass, mayStop] = await Promise.all([
+  const [isApprover, isRequester, mayBreakGlass, { mayStop }] = await Promise.all([
     isInAll(bot, person, terms.approvers),
     isInAll(bot, person, terms.requesters),
     bot.directory.isAmong(person, settings.breakGlass),
-    bot.directory.isAmong(person, [...everyone(settings, 'requesters'), ...everyone(settings, 'approvers')]),
+    standingToStop(bot, person, plan),
   ]);
   return {
     userId: person.userId,
@@ -85,6 +85,20 @@ export async function standingOf(bot: Bot, person: Person, plan: Plan): Promise<
     mayStop,
     mayResume: isRequester || isApprover,
     approvalsNeeded: terms.approvals,
+  };
+}
+
+/** All that Stop and Pause need. Whoever began the run is known by id, even while Slack cannot list a user group. */
+export async function standingToStop(bot: Bot, person: Person, plan: Plan): Promise<Standing> {
+  const settings = bot.config.actions ?? NOBODY;
+  const named = [...everyone(settings, 'requesters'), ...everyone(settings, 'approvers')];
+  return {
+    userId: person.userId,
+    isApprover: false,
+    mayBreakGlass: false,
+    mayStop: await bot.directory.isAmong(person, [plan.requester, ...plan.approvedBy, ...named]),
+    mayResume: false,
+    approvalsNeeded: plan.approvalsNeeded,
   };
 }
 

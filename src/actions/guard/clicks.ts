@@ -5,7 +5,7 @@ import { channelMaySee, isInScope } from '../../dispatch/scope';
 import type { Report } from '../../report/report';
 import type { Bot } from '../../runtime/bot';
 import type { Action } from './action';
-import { allowedTerms, auditingRefusal, standingOf } from './authorise';
+import { allowedTerms, auditingRefusal, standingOf, standingToStop } from './authorise';
 import { Holding, locksOn, runLock } from './locks';
 import { listOpenPlans, type Plan, readPlan } from './plan';
 import { advancePlan, auditPlan, requirePlan } from './record';
@@ -69,7 +69,7 @@ async function onlyRun(queue: string | undefined, context: SlackContext): Promis
 }
 
 async function answerClick(
-  verb: string,
+  verb: 'approve' | 'deny' | Steering,
   id: string,
   context: SlackContext,
   act: (plan: Plan, by: Standing) => Promise<Step>,
@@ -80,7 +80,8 @@ async function answerClick(
     if (!channelMaySee(config, caller.channelId, plan.target)) {
       throw new BotError('not-allowed', "This channel may not see that plan's vhost. Use the plan's own buttons.");
     }
-    return act(plan, await standingOf(bot, caller, plan));
+    const standing = verb === 'stop' || verb === 'pause' ? standingToStop : standingOf;
+    return act(plan, await standing(bot, caller, plan));
   });
   if (!step.changed) {
     const summary = `could not ${verb} (${step.reason.replaceAll('-', ' ')}): ${plan.summary}`;

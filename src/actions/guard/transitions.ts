@@ -6,7 +6,7 @@ export interface Standing {
   userId: string;
   isApprover: boolean;
   mayBreakGlass: boolean;
-  /** Named as a requester or approver anywhere. Stopping is always safe, so it is open to all of them. */
+  /** Began this run, or is named as a requester or approver anywhere. Stopping is always safe, so it is open to all of them. */
   mayStop: boolean;
   mayResume: boolean;
   approvalsNeeded: number;

@@ -20,7 +20,7 @@ const ENDLESS = 'count=100000';
 interface Replica {
   bot: Bot;
   /** Set it to cut this replica off from the store. */
-  link: { isDown: boolean; leases: Lease[] };
+  link: { isDown: boolean; leases: Lease[]; reads: number };
   ask(who: string | Partial<Caller>, text: string): Promise<Answered>;
   stop(): Promise<void>;
 }
@@ -46,7 +46,7 @@ async function stage(settings: object = {}, written: object = {}): Promise<Scene
   const counted = counting();
   const clock = { aheadMs: 0 };
   const replica = (): Replica => {
-    const link: Replica['link'] = { isDown: false, leases: [] };
+    const link: Replica['link'] = { isDown: false, leases: [], reads: 0 };
     const parts = { groups: { S0DEV: ['U0ADA', 'U0DEV'] }, now: () => Date.now() + clock.aheadMs };
     const bot = testBot(config, linked(store, link), parts);
     const { stop } = startUpkeep(bot, [counted.action]);
@@ -70,7 +70,10 @@ function linked(store: Store, link: Replica['link']): Store {
   };
   return {
     ...store,
-    get: async (...args) => reach().get(...args),
+    get: async (...args) => {
+      link.reads++;
+      return reach().get(...args);
+    },
     commit: async (...args) => reach().commit(...args),
     release: async (lease) => reach().release(lease),
     acquire: async (...args) => {
@@ -111,6 +114,8 @@ test.concurrent('only a second, allowed person starts a plan, and each click is 
   expect((await said(store, `plan:${id}`)).at(-1)).toContain('Counted to 3.');
   expect(await said(store, `plan:${id}:finished`)).toEqual([expect.stringContaining('Counted to 3.')]);
 
+  expect((await a.ask('U0EVE', 'audit user=U0CY')).text).toContain('1 audit record');
+  expect((await a.ask('U0EVE', 'audit user=@cy')).json.error.code).toBe('bad-input');
   const newest = await a.ask('U0EVE', 'audit orders* count=2');
   expect(newest.text).toMatch(/replay refused for @U0CY.*replay finished.*Counted to 3/s);
   const [older] = newest.report.buttons ?? [];
@@ -219,6 +224,44 @@ test.concurrent('a run is alone on its queues, and any requester steers it from 
     expect.stringContaining(`Stopped by @U0DEV. Counted to ${world.steps}.`),
   ]);
   await waitFor(async () => (await b.ask('U0BOB', `approve ${next}`)).text.includes('is starting'));
+});
+
+test.concurrent('a pause that lasts an hour stops the run, and frees its queue', async () => {
+  const { a, store, world, clock, begin } = await stage();
+  const id = await begin();
+  const pauseFor = async (minutes: number): Promise<void> => {
+    await a.ask('U0DEV', `pause ${id}`);
+    await waitFor(() => world.resting);
+    clock.aheadMs += minutes * 60_000;
+  };
+  await pauseFor(59);
+  const { reads } = a.link;
+  await waitFor(() => a.link.reads > reads + 2, { what: 'the run to look at its plan again' });
+  await a.ask('U0DEV', `resume ${id}`);
+  await waitFor(() => !world.resting);
+
+  await pauseFor(61);
+  const { steps } = world;
+  await planWhen(store, id, ({ state }) => state === 'stopped');
+  expect(await said(store, `plan:${id}:finished`)).toEqual([
+    expect.stringContaining(`Stopped because it was paused for an hour. Counted to ${steps}.`),
+  ]);
+  await waitFor(async () => (await a.ask('U0DEV', 'look orders.dlq')).text.includes('Found'));
+});
+
+test.concurrent('whoever began a run can stop it while Slack cannot list user groups', async () => {
+  const { b, store, begin } = await stage();
+  const id = await begin();
+  b.bot.directory.isAmong = async ({ userId }, ids) => {
+    if (ids.includes(userId) || !ids.includes('S0DEV')) return ids.includes(userId);
+    throw new BotError('slack-refused', 'Slack did not say who is in the user group.');
+  };
+  expect((await b.ask('U0EVE', `stop ${id}`)).json.error.code).toBe('slack-refused');
+  expect((await b.ask('U0BOB', `pause ${id}`)).text).toContain('Pausing');
+  expect((await b.ask('U0BOB', `resume ${id}`)).json.error.code).toBe('slack-refused');
+  expect((await b.ask('U0DEV', `stop ${id}`)).json.error.code).toBe('slack-refused');
+  expect((await b.ask('U0ADA', `stop ${id}`)).text).toContain('Stopping');
+  await planWhen(store, id, ({ state }) => state === 'stopped');
 });
 
 test.concurrent('shutting down stops a run, reports it, and starts no other', async () => {
