@@ -15,6 +15,8 @@ export interface Report {
   data?: Record<string, unknown>;
   /** Shown only to whoever asked. */
   private?: boolean;
+  /** It quotes messages, so what does not fit in Slack is not stored for "Show all". Set `private` too. */
+  holdsPayloads?: boolean;
   attachment?: { filename: string; content: string };
   /** The key under which the command already put this report in the outbox, so that it can be edited later. */
   postedAs?: string;

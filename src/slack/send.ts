@@ -17,19 +17,21 @@ export const NO_UNFURLING = { unfurl_links: false, unfurl_media: false };
 
 /** The same report in ever simpler blocks. What does not fit is kept under `id`, for "Show all". */
 export async function formsOf(report: Report, store: Store, id: string): Promise<SlackMessage[]> {
-  const rich = renderSlack(report, { fullTextId: id });
-  const basic = renderSlack(report, { fullTextId: id, basic: true });
-  const forms = [rich, basic];
-  if (rich.isCut || basic.isCut) {
+  const render = (fullTextId?: string): [rich: SlackMessage, basic: SlackMessage] => [
+    renderSlack(report, { fullTextId }),
+    renderSlack(report, { fullTextId, basic: true }),
+  ];
+  const keep = async (): Promise<boolean> => {
     const whole = {
       filename: 'rmq-bot.txt',
       content: renderTerminal(report, '/rmq'),
       private: report.private ?? false,
     };
-    if (!(await keepLongText(store, id, whole)))
-      forms.splice(0, 2, renderSlack(report), renderSlack(report, { basic: true }));
-  }
-  return [...forms, bareMessage(report, forms[1] ?? basic)];
+    return !report.holdsPayloads && keepLongText(store, id, whole);
+  };
+  const offering = render(id);
+  const [rich, basic] = offering.some(({ isCut }) => isCut) && !(await keep()) ? render() : offering;
+  return [rich, basic, bareMessage(report, basic)];
 }
 
 /** Sends the first form whose blocks Slack takes. */
