@@ -54,6 +54,17 @@ export const consumerFaults: Drill[] = [
     },
   },
   {
+    name: 'a hung worker nears its consumer timeout',
+    verdict: 'consumers/stalled',
+    alsoFinds: ['consumers/near-timeout'],
+    seconds: 50,
+    stage: async (stage) => {
+      await stage.declare(WORK, { 'x-consumer-timeout': 60_000 });
+      await publishMany(stage.connection, { to: WORK, count: stage.random.integer(1, 30) });
+      await workers(stage, 1, { stalled: true });
+    },
+  },
+  {
     name: 'the single active consumer hangs',
     verdict: 'consumers/stalled',
     stage: async (stage) => {

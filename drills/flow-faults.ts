@@ -2,6 +2,9 @@ import { publishMany, startConsumer } from '../test/support/workload';
 import { type Drill, type Stage, WORK } from './drill';
 import { anyRate, feed, steadyWork, workers, workersFor } from './scenes';
 
+/** Class 90 of AMQP 0-9-1. */
+const TX = { select: 0x5a000a, selectOk: 0x5a000b, commit: 0x5a0014, commitOk: 0x5a0015 };
+
 async function hoard(stage: Stage, hoarder: { workMs?: number; stalled?: boolean }): Promise<void> {
   const count = stage.random.integer(150, 600);
   await stage.declare(WORK);
@@ -123,6 +126,40 @@ export const flowFaults: Drill[] = [
       await stage.declare(WORK);
       await publishMany(stage.connection, { to: WORK, count: 12, body: 1_500_000 });
       await workersFor(stage, 0.17, { prefetch: 1 });
+    },
+  },
+  {
+    name: 'a publisher commits a transaction for each message',
+    verdict: null,
+    alsoFinds: ['publishers/transactions'],
+    stage: async (stage) => {
+      await stage.declare(WORK);
+      await workers(stage, 1);
+      // amqplib has no methods for transactions, but can send their frames.
+      const channel = stage.channel as unknown as {
+        rpc(method: number, fields: object, reply: number): Promise<unknown>;
+      };
+      await channel.rpc(TX.select, {}, TX.selectOk);
+      stage.every(stage.random.between(0.2, 1), () => {
+        stage.channel.sendToQueue(WORK, Buffer.from('order'), { persistent: true });
+        return channel.rpc(TX.commit, {}, TX.commitOk);
+      });
+    },
+  },
+  {
+    name: 'a publisher connects for each message',
+    verdict: null,
+    alsoFinds: ['publishers/connection-churn'],
+    heavy: true,
+    types: ['classic'],
+    stage: async (stage) => {
+      await stage.declare(WORK);
+      await workers(stage, 1);
+      stage.every(1 / anyRate(stage, 6, 12), async () => {
+        const connection = await stage.broker.connect(stage.vhost);
+        await publishMany(connection, { to: WORK, count: 1 });
+        await connection.close();
+      });
     },
   },
   {

@@ -2,11 +2,10 @@ import { formatDuration } from '../common/format';
 import type { BrokerNode } from '../model/node';
 import { type Series, slopeOf } from '../model/series';
 import type { Outcome } from './check';
-import { fallingBehind } from './departures';
 import type { Observation } from './observation';
-import { homeNodes } from './roles';
+import { homeNodes, isInTrouble } from './roles';
 
-export const MORE_CONSUMERS_WONT_HELP = 'More consumers will not help.';
+const MORE_CONSUMERS_WONT_HELP = 'More consumers will not help.';
 
 /** The first node for which `look` finds something, the queue's own nodes first. */
 export function onSomeNode(
@@ -25,8 +24,7 @@ export function strain(
   observation: Observation,
   isSevereAtHome: boolean,
 ): Pick<Outcome, 'kind' | 'outranks' | 'wontHelp'> {
-  const isInTrouble = observation.lateAfter !== null || fallingBehind(observation.queue) !== undefined;
-  if (!isSevereAtHome || !isInTrouble) return { kind: 'risk' };
+  if (!isSevereAtHome || !isInTrouble(observation)) return { kind: 'risk' };
   return { kind: 'cause', outranks: ['consumers/too-slow'], wontHelp: MORE_CONSUMERS_WONT_HELP };
 }
 

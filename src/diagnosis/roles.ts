@@ -3,6 +3,7 @@ import { deadLetterTargets } from '../topology/dead-letters';
 import { isDeadLetterQueue, isDelayQueue, isNamedForDeadLetters, stemOf } from '../topology/roles';
 import { effectiveSettings } from '../topology/settings';
 import { queueNamed, type Topology, type TopologyQueue } from '../topology/topology';
+import { fallingBehind } from './departures';
 import type { Observation } from './observation';
 
 /** Only on a work queue is a backlog, or having no consumers, a fault. */
@@ -11,8 +12,16 @@ export type Role = 'work' | 'delay' | 'dead-letters' | 'stream';
 export function roleOf({ queue, topology, unseen }: Observation): Role {
   const known = unseen.topology ? undefined : topology;
   if (queue.type === 'stream') return 'stream';
+  if (queue.consumers) return 'work';
   if (isDelayQueue(queue, known)) return 'delay';
   return isDeadLetterQueue(queue, known) ? 'dead-letters' : 'work';
+}
+
+/** Whether work is late or piling up, which turns some risks into causes. */
+export function isInTrouble(observation: Observation): boolean {
+  return (
+    observation.lateAfter !== null || (roleOf(observation) === 'work' && fallingBehind(observation.queue) !== undefined)
+  );
 }
 
 /** The queues where this one's work may wait for another try, or come to rest after failing. */

@@ -31,7 +31,7 @@ export const flapping: Check = {
     const ages = workersOf(queue, clients).flatMap(({ connection }) =>
       connection?.connectedAt ? [(at - connection.connectedAt) / 1000] : [],
     );
-    const isCause = isFruitless || (rhythm.times.length >= 3 && (isWasteful || fallingBehind(queue) !== undefined));
+    const isCause = isFruitless || isWasteful || (rhythm.times.length >= 3 && fallingBehind(queue) !== undefined);
     return {
       kind: isCause ? 'cause' : 'risk',
       summary: `Consumers keep coming and going: ${plural(pace.redelivered, 'message was', 'messages were')} started again ${overTheLast(pace)}, and ${pace.finished || 'none'} finished.`,

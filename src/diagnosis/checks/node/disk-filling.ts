@@ -20,7 +20,7 @@ export const diskFilling: Check = {
       if (diskFree > diskFreeLimit * NEAR && (left === null || left > SOON_SECONDS)) return undefined;
       return {
         ...strain(observation, isHome && diskFree <= diskFreeLimit * SEVERE),
-        summary: `${name} has ${formatBytes(diskFree)} of disk free, blocks publishers at ${formatBytes(diskFreeLimit)}${describeTimeLeft(left)}.`,
+        summary: `${name} has ${formatBytes(diskFree)} of disk free, against the limit of ${formatBytes(diskFreeLimit)} at which it blocks publishers${describeTimeLeft(left)}.`,
         evidence: [],
         advice: ['Grow the volume, or drain the largest queues and shorten the retention of streams.'],
         next: [{ label: 'Show the cluster', verb: 'cluster' }],

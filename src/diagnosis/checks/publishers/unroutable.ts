@@ -12,8 +12,9 @@ import { stoppedFlow } from '../../publishers';
 import { keepsHappening, lastSeconds, rhythmOf } from '../../timeline';
 
 const WINDOW_SECONDS = 20;
-/** A flow that went missing here and turned up there has about the same rate. */
+/** A flow that went missing here and turned up there has about the same rate, and began about when ours stopped. */
 const SAME_FLOW = 2;
+const SAME_TIME_SECONDS = 12;
 
 export const unroutable: Check = {
   id: 'publishers/unroutable',
@@ -31,7 +32,8 @@ export const unroutable: Check = {
       .flatMap((exchange) => {
         const loss = lossAt(exchange, observation.at);
         const ratio = loss && stopped ? loss.lost.perSecond / stopped.perSecond : 0;
-        const tookOurFlow = ratio > 1 / SAME_FLOW && ratio < SAME_FLOW;
+        const beganThen = (loss?.lastedFor ?? 0) <= (stopped?.silentFor ?? 0) + SAME_TIME_SECONDS;
+        const tookOurFlow = beganThen && ratio > 1 / SAME_FLOW && ratio < SAME_FLOW;
         return loss && (tookOurFlow || shouldFeed(exchange.name, observation))
           ? [{ name: exchange.name, tookOurFlow, ...loss }]
           : [];
@@ -69,13 +71,17 @@ export const unroutable: Check = {
 };
 
 /** Both counters come from the same channels at the same moment, so their difference has no lag. */
-function lossAt({ taken, routed }: ExchangeTraffic, now: number): { lost: Rise; share: number } | undefined {
+function lossAt(
+  { taken, routed }: ExchangeTraffic,
+  now: number,
+): { lost: Rise; share: number; lastedFor: number } | undefined {
   const routedAt = new Map(routed.map(({ at, value }) => [at, value]));
   const missing: Series = taken.map(({ at, value }) => ({ at, value: value - (routedAt.get(at) ?? 0) }));
   const lost = riseOf(lastSeconds(missing, WINDOW_SECONDS));
   const total = riseOf(lastSeconds(taken, WINDOW_SECONDS));
-  if (!lost?.amount || !total || !keepsHappening(rhythmOf(missing, now))) return undefined;
-  return { lost, share: lost.amount / total.amount };
+  const rhythm = rhythmOf(missing, now);
+  if (!lost?.amount || !total || !keepsHappening(rhythm)) return undefined;
+  return { lost, share: lost.amount / total.amount, lastedFor: (now - (rhythm.times[0] ?? now)) / 1000 };
 }
 
 /** An exchange with no bindings at all was meant for a queue with none, if it is named alike or there is no other. */

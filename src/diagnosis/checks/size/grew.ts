@@ -2,9 +2,9 @@ import { formatBytes, formatRoughly } from '../../../common/format';
 import { refOf } from '../../../model/queue';
 import { sum } from '../../../model/series';
 import type { Check } from '../../check';
-import { fallingBehind } from '../../departures';
 import { meanSize, SIZE_THAT_MATTERS } from '../../message-size';
 import type { Observation } from '../../observation';
+import { isInTrouble } from '../../roles';
 import { STEP_SECONDS } from '../../timeline';
 import { workersOf } from '../../workers';
 
@@ -22,7 +22,7 @@ export const grew: Check = {
   outranks: ['consumers/too-slow', 'prefetch/too-low'],
   tunedBy: ['sizeFactor'],
   run(observation) {
-    const { queue, tuning, lateAfter } = observation;
+    const { queue, tuning } = observation;
     const now =
       queue.ready && queue.readyBytes && queue.ready >= LEAST_MESSAGES
         ? queue.readyBytes / queue.ready
@@ -30,10 +30,10 @@ export const grew: Check = {
     if (now === null || now < SIZE_THAT_MATTERS || (queue.depth ?? 0) < LEAST_MESSAGES) return undefined;
     const before = earlierSize(observation);
     if (now < before * tuning.sizeFactor) return undefined;
-    const isInTrouble = lateAfter !== null || fallingBehind(queue) !== undefined;
+    const hurts = isInTrouble(observation);
     return {
-      kind: isInTrouble ? 'cause' : 'risk',
-      summary: `Messages have grown from about ${formatBytes(before)} to ${formatBytes(now)}${isInTrouble ? ', and consumers no longer keep up' : ''}.`,
+      kind: hurts ? 'cause' : 'risk',
+      summary: `Messages have grown from about ${formatBytes(before)} to ${formatBytes(now)}${hurts ? ', and consumers no longer keep up' : ''}.`,
       evidence: [
         `Those that wait are ${formatRoughly(now / before)} times the size of those that consumers got earlier.`,
       ],

@@ -21,13 +21,17 @@ testCheck(unroutable, {
       /about 5\/s published to events \(100%[\s\S]*"order.#"/,
     ],
     'a binding that was removed': [
-      observed({ phases: [STEADY, { seconds: 30 }], exchanges: [traffic(10, 0)] }),
+      observed({ phases: [STEADY, { seconds: 30 }], exchanges: [{ ...traffic(10, 0), taken: rising(10, 0, 30) }] }),
       'cause',
       /own flow, of about that rate, has stopped/,
     ],
     'a few strays': [observed({ topology: BOUND, exchanges: [traffic(100, 99)] }), 'risk'],
   },
   quiet: {
+    'a loss elsewhere that began before this flow stopped': observed({
+      phases: [STEADY, { seconds: 30 }],
+      exchanges: [traffic(10, 0)],
+    }),
     'an exchange that routes it all': observed({ topology: BOUND, exchanges: [traffic(10, 30)] }),
     "another application's exchange": observed({ exchanges: [traffic(10, 0)] }),
   },
