@@ -1,5 +1,5 @@
 import type { QueueDetail, Sample } from '../model/queue';
-import type { Rise, Series } from '../model/series';
+import { median, type Rise, type Series } from '../model/series';
 import { effectiveSettings, type Setting } from '../topology/settings';
 import { once } from '../topology/topology';
 import { growingPace, type Pace, paceAcross, recentPace } from './pace';
@@ -24,6 +24,8 @@ import {
  * depth, so it is believed only when it is more than the lag between the two could explain.
  */
 
+const unackedOf: Measure = ({ unacked }) => unacked;
+
 const letGoOf: Measure = (sample) => handedOutOf(sample) - finishedOf(sample) - sample.unacked;
 
 const rejectedOf: Measure = (sample) => letGoOf(sample) - sample.counters.redelivered;
@@ -40,16 +42,17 @@ export function unacknowledged(queue: QueueDetail): Rise | undefined {
 }
 
 function keepsLeaving(queue: QueueDetail, measure: Measure): Rise | undefined {
-  const left = leftOver(queue, measure, [({ unacked }) => unacked]);
+  const left = leftOver(queue, measure, (samples) => Math.max(skewOf(samples, unackedOf), driftOf(samples, unackedOf)));
   return left && recurs(queue, measure, left) ? left : undefined;
 }
 
 /** Messages that left without being delivered, lately and still: expired, or over a length limit. */
 export const drops = once((queue: QueueDetail): Rise | undefined => {
-  const dropped = leftOver(queue, droppedOf, [publishedOf, handedOutOf]);
-  return dropped && (recurs(queue, droppedOf, dropped) || wasSeenFull(queue) || couldExpire(queue))
-    ? dropped
-    : undefined;
+  const skew = (samples: Sample[]): number => Math.max(skewOf(samples, publishedOf), skewOf(samples, handedOutOf));
+  if (wasSeenFull(queue) || couldExpire(queue)) return leftOver(queue, droppedOf, skew);
+  // With no limit in sight to explain it, it takes more to be believed.
+  const dropped = leftOver(queue, droppedOf, (samples) => Math.max(skew(samples), driftOf(samples, publishedOf)));
+  return dropped && recurs(queue, droppedOf, dropped) ? dropped : undefined;
 });
 
 /** On a loaded broker one counter can stand still for two steps, which looks like one loss but never like a series. */
@@ -96,18 +99,14 @@ const LEAST_SHARE = 0.02;
 /** It counts as going on if some was lost this lately, so a purge or one bad batch soon stops counting. */
 const STILL_SECONDS = 25;
 
-function leftOver(queue: QueueDetail, measure: Measure, lagging: Measure[]): Rise | undefined {
+function leftOver(queue: QueueDetail, measure: Measure, lagError: (samples: Sample[]) => number): Rise | undefined {
   if (queue.type === 'stream') return undefined;
   const timeline = timelineOf(queue);
   for (const seconds of WINDOWS_SECONDS) {
     const samples = lastSeconds(timeline, seconds);
     const series = seriesOf(samples, measure);
     const { published, handedOut } = paceAcross(samples);
-    const doubt = Math.max(
-      LEAST_MESSAGES,
-      LEAST_SHARE * Math.max(published, handedOut),
-      ...lagging.map((it) => skewOf(samples, it)),
-    );
+    const doubt = Math.max(LEAST_MESSAGES, LEAST_SHARE * Math.max(published, handedOut), lagError(samples));
     if (surelyRose(series) >= doubt && surelyRose(lastSeconds(series, STILL_SECONDS)) > 0) return changeOf(series);
   }
   return undefined;
@@ -124,6 +123,11 @@ function skewOf(samples: Sample[], measure: Measure): number {
   const steps = stepsOf(seriesOf(samples, measure)).map(({ value }) => value);
   const steady = (some: number[]): number => Math.min(...some.map(Math.abs));
   return steps.length < 2 ? 0 : Math.abs(steady(steps.slice(-3, -1)) - steady(steps.slice(0, 2)));
+}
+
+/** Two timers drift against each other by up to a step, so a number can slowly come to be off by a usual step's change. */
+function driftOf(samples: Sample[], measure: Measure): number {
+  return 1 + (median(stepsOf(seriesOf(samples, measure)).map(({ value }) => Math.abs(value))) ?? 0);
 }
 
 /** The pace at which work outruns the consumers: the backlog keeps growing, or never clears and sheds the excess. */

@@ -1,12 +1,19 @@
 import { plural } from '../../../common/format';
+import type { QueueDetail } from '../../../model/queue';
+import { median } from '../../../model/series';
 import type { Check } from '../../check';
-import { describePace, rateOf, recentPace } from '../../pace';
+import { describePace, type Pace, perSecond, rateOf, recentPace } from '../../pace';
 import { feedingChannels, labelsOf } from '../../publishers';
-import { keepsHappening, publishedOf, rhythmOf, seriesOf, timelineOf } from '../../timeline';
+import { keepsHappening, lastSeconds, publishedOf, rhythmOf, seriesOf, stepsOf, timelineOf } from '../../timeline';
+
+/** A sound queue takes at least this many a second. */
+const WITHIN_REACH = 5000;
+/** A rate that the broker sets varies by more than this from step to step; one that the publisher sets does not. */
+const EVEN = 0.03;
 
 export const flowControl: Check = {
   id: 'alarms/flow-control',
-  when: 'The broker throttles the channels or connections that feed the queue, while they keep publishing.',
+  when: 'The broker throttles the channels or connections that feed the queue, while they keep publishing. Below 5,000 a second it is a risk, if the publishers keep an even pace or consumers finish under half.',
   reads: "The state of the queue and of the vhost's channels and connections, and the queue's publish counter.",
   limits: 'The state is one reading. Publishers are matched to the queue by their rate, which fails in a busy vhost.',
   needs: ['counters', 'clients'],
@@ -24,6 +31,14 @@ export const flowControl: Check = {
       throttled.length > 0
         ? [`${plural(throttled.length, 'channel')} in flow control: ${labelsOf(throttled, observation)}.`]
         : [];
+    if (onlyFlickers(queue, pace)) {
+      return {
+        kind: 'risk',
+        summary: `Publishers were throttled for a moment, at ${rateOf(pace.published, pace)}.`,
+        evidence: who,
+        advice: ['Publish in smaller bursts, and watch whether the throttling lasts.'],
+      };
+    }
     return {
       kind: 'cause',
       summary: `Publishers are being throttled: they offer more than the ${rateOf(pace.published, pace)} that the broker can put in this queue.`,
@@ -41,3 +56,13 @@ export const flowControl: Check = {
     };
   },
 };
+
+/** Any burst of a few hundred messages shows as flow for a second. Nor does throttling explain consumers that lag far behind. */
+function onlyFlickers(queue: QueueDetail, pace: Pace): boolean {
+  const steps = stepsOf(seriesOf(lastSeconds(timelineOf(queue), pace.seconds), publishedOf)).map(({ value }) => value);
+  const usual = median(steps) ?? 0;
+  const isPaced =
+    steps.filter((step) => Math.abs(step - usual) <= usual * EVEN).length >= Math.max(3, steps.length * 0.6);
+  const consumersLag = pace.finished > 0 && pace.finished < pace.published / 2;
+  return perSecond(pace.published, pace) < WITHIN_REACH && (isPaced || consumersLag);
+}

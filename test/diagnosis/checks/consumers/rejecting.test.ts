@@ -23,6 +23,10 @@ testCheck(rejecting, {
     'a few': [observed({ phases: [{ seconds: 60, published: 100, acked: 95, rejected: 5 }] }), 'risk'],
   },
   quiet: {
+    'a depth whose timer drifts against the acks': observed({
+      start: { unacked: 500 },
+      phases: [{ seconds: 60, acked: 2, held: -2.15, rejected: 0.15 }],
+    }),
     'one small burst': observed({ phases: [STEADY, { ...FAILING, seconds: 5 }, { ...STEADY, seconds: 15 }] }),
     requeues: observed({ phases: [{ ...STEADY, requeued: 20 }] }),
     'deliveries that pile up unacked': observed({ phases: [{ seconds: 60, published: 10, acked: 2, held: 8 }] }),
