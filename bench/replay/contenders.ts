@@ -1,7 +1,8 @@
-import { fork } from 'node:child_process';
+import { execFile, fork } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import type { Shop } from '../../test/actions/replay/shop';
 import { temporaryFolder } from '../../test/support/servers/process';
 import type { News, Order } from './bot';
@@ -30,6 +31,16 @@ export type Contender = (shop: Shop, job: Job) => Promise<Move>;
 
 const UNTHROTTLED = 'rate=10000000/s';
 const STALLED_AFTER_MS = 4000;
+const ROOT = join(__dirname, '../..');
+
+let compiled: Promise<string> | undefined;
+
+/** As it is shipped: the TypeScript loader would slow both its start and its inner loop. */
+async function compile(): Promise<string> {
+  const { path } = temporaryFolder('bench-build');
+  await promisify(execFile)('npx', ['tsc', '--noEmit', 'false', '--noCheck', '--outDir', path], { cwd: ROOT });
+  return path;
+}
 
 function closeConnectionsOf({ broker }: Shop, username: string): Promise<void> {
   return broker.api('DELETE', ['connections', 'username', username]);
@@ -40,12 +51,16 @@ export async function bot(shop: Shop, { from = 'orders.dlq', options = '' }: Job
   const login = await broker.createUser({ vhosts: [vhost] });
   const folder = temporaryFolder('bench');
   const profile = process.env.PROFILE_DIR ? ['--cpu-prof', `--cpu-prof-dir=${process.env.PROFILE_DIR}`] : [];
-  const child = fork(join(__dirname, 'bot.ts'), {
-    execArgv: [...process.execArgv, ...profile],
-    env: { ...process.env, TMPDIR: folder.path },
+  compiled ??= compile();
+  const child = fork(join(await compiled, 'bench/replay/bot.js'), {
+    execArgv: profile,
+    env: { ...process.env, TMPDIR: folder.path, NODE_PATH: join(ROOT, 'node_modules') },
   });
   const heard: News[] = [];
-  child.on('message', (news: News) => heard.push(news));
+  child.on('message', (news: News) => {
+    heard.push(news);
+    if (process.env.VERBOSE && news.kind === 'ended') console.error(news.text);
+  });
   const exited = once(child, 'exit').then(() => folder.remove());
   const command = `replay ${from} ${options} ${UNTHROTTLED}`;
   child.send({ url: login.url, amqpUrl: login.amqpUrl(), vhost, command } satisfies Order);

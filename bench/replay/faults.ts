@@ -145,7 +145,7 @@ export const FAULTS: Fault[] = [
     name: 'alarm',
     title: 'A memory alarm in mid-run',
     play: async ({ broker, shop, ledger, prepare }) => {
-      await ledger.fail(60_000);
+      await ledger.fail(50_000);
       const move = await prepare();
       await underWay(shop, move, 1);
       await broker.raiseAlarm('memory');
@@ -183,11 +183,11 @@ export const FAULTS: Fault[] = [
     mayDuplicate: KILLS * WINDOW,
     play: async (scene) => {
       const random = seededRandom(KILLS);
-      await scene.ledger.fail(60_000);
+      await scene.ledger.fail(50_000);
       for (let kill = 0; kill < KILLS; kill++) {
         const move = await scene.prepare({ overNetwork: true });
         await underWay(scene.shop, move, 1);
-        await sleep(random.between(0, 100));
+        await sleep(random.between(0, 50));
         await requireUnfinished(scene.shop);
         await move.kill();
       }

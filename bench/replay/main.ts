@@ -8,7 +8,7 @@ import { FAULTS, type Fault } from './faults';
 import { type Count, Ledger } from './ledger';
 import { measureMemory, measureSpeed } from './speed';
 
-const MEASURES: Record<string, (broker: Broker) => Promise<string>> = {
+const MEASURES: Record<string, (broker: Broker) => Promise<void>> = {
   speed: (broker) => measureSpeed(broker, 'classic', {}),
   'speed-quorum': (broker) => measureSpeed(broker, 'quorum', QUORUM),
   memory: measureMemory,
@@ -54,7 +54,7 @@ async function main(asked: string[]): Promise<void> {
     const faults = FAULTS.filter(({ name }) => names.includes(name));
     if (faults.length > 0) await compare(broker, faults);
     for (const [name, measure] of Object.entries(MEASURES)) {
-      if (names.includes(name)) console.log(`\n${await measure(broker)}`);
+      if (names.includes(name)) await measure(broker);
     }
   } finally {
     await broker.stop();

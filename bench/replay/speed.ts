@@ -12,16 +12,21 @@ async function perSecond(shop: Shop, contender: Contender, from: string): Promis
   const move = await contender(shop, { from });
   const startedAt = performance.now();
   await move.start();
-  await waitFor(async () => (await shop.ready('orders')) >= MESSAGES, { everyMs: 25, timeoutMs: 200_000 });
+  let hasEnded = false;
+  const ending = move.finish().finally(() => {
+    hasEnded = true;
+  });
+  await waitFor(async () => hasEnded || (await shop.ready('orders')) >= MESSAGES, { everyMs: 25, timeoutMs: 200_000 });
   const seconds = (performance.now() - startedAt) / 1000;
-  await move.finish();
+  const news = await ending;
+  if ((await shop.ready('orders')) !== MESSAGES) throw new Error(`The move ended early: ${JSON.stringify(news)}`);
   await shop.channel.purgeQueue('orders');
   return MESSAGES / seconds;
 }
 
 /** Both get the same dead letters, and take turns to go first. */
-export async function measureSpeed(broker: Broker, kind: string, dlq: object): Promise<string> {
-  const pairs: { ours: number; theirs: number }[] = [];
+export async function measureSpeed(broker: Broker, kind: string, dlq: object): Promise<void> {
+  console.log(`${formatCount(MESSAGES)} × 1 KiB from a ${kind} queue, as a share of the shovel's speed:`);
   for (let pair = 0; pair < PAIRS; pair++) {
     const shop = await Shop.open(broker, { dlq });
     await shop.declare('shovel.dlq', dlq);
@@ -32,19 +37,14 @@ export async function measureSpeed(broker: Broker, kind: string, dlq: object): P
     for (const who of pair % 2 === 0 ? (['ours', 'theirs'] as const) : (['theirs', 'ours'] as const)) {
       timed[who] = await (who === 'ours' ? perSecond(shop, bot, 'orders.dlq') : perSecond(shop, shovel, 'shovel.dlq'));
     }
-    pairs.push(timed);
+    const { ours, theirs } = timed;
+    console.log(`${(ours / theirs).toFixed(2)} (${formatCount(ours)}/s against ${formatCount(theirs)}/s)`);
     await shop.close();
   }
-  const each = pairs
-    .sort((a, b) => a.ours / a.theirs - b.ours / b.theirs)
-    .map(
-      ({ ours, theirs }) => `${(ours / theirs).toFixed(2)} (${formatCount(ours)}/s against ${formatCount(theirs)}/s)`,
-    );
-  return `${formatCount(MESSAGES)} × 1 KiB from a ${kind} queue, as a share of the shovel's speed: ${each.join(', ')}`;
 }
 
 /** Small messages first, so that the large ones come as a surprise in the middle of a full round. */
-export async function measureMemory(broker: Broker): Promise<string> {
+export async function measureMemory(broker: Broker): Promise<void> {
   const [count, size] = [250, 4 * 2 ** 20];
   const shop = await Shop.open(broker);
   await shop.fail(600);
@@ -55,5 +55,6 @@ export async function measureMemory(broker: Broker): Promise<string> {
   await shop.holds('orders', 600 + count);
   await shop.close();
   if (news?.kind !== 'ended') throw new Error('The replay of large messages did not end.');
-  return `${count} × ${formatBytes(size)}: the bot grew from ${formatBytes(news.idleBytes)} to at most ${formatBytes(news.peakBytes)}`;
+  const growth = `from ${formatBytes(news.idleBytes)} to at most ${formatBytes(news.peakBytes)}`;
+  console.log(`${count} × ${formatBytes(size)}: the bot grew ${growth}`);
 }

@@ -3,7 +3,7 @@ import { deadLetterTargets } from '../../topology/dead-letters';
 import { isDeadLetterQueue, isDelayQueue } from '../../topology/roles';
 import { route } from '../../topology/route';
 import { once, queueNamed, type Topology } from '../../topology/topology';
-import { PARKED_FROM } from '../mover/marks';
+import { FORMER_KEY, PARKED_FROM, REPLAY_ID } from '../mover/marks';
 import { type Framework, frameworkOf, workQueueByName } from './frameworks';
 
 export interface Address {
@@ -17,6 +17,8 @@ export interface Failure {
   origin: string | undefined;
   /** How it was published to that queue. */
   address: Address | undefined;
+  /** The key that it had there, before any replay by the default exchange. */
+  routingKey: string | undefined;
   reason: string;
   exception: string | undefined;
   failedAt: number | undefined;
@@ -30,31 +32,59 @@ interface Death {
   at: number | undefined;
 }
 
+type Account = Omit<Failure, 'routingKey' | 'framework'>;
+
 /** `queue` is where the message is now. */
 export function readFailure(properties: Properties, queue: string, topology: Topology): Failure {
   const framework = frameworkOf(properties);
-  const deaths = deathsOf(properties);
   const parkedFrom = properties.headerText(PARKED_FROM);
-  const death = lastDeathAtWork(deaths, queue, topology);
-  const claimed = framework?.origin(properties);
-  const firstText = (names: string[] = []): string | undefined =>
-    names.map((name) => properties.headerText(name)).find(Boolean);
-  const origin =
-    (typeof claimed === 'object' ? queueAt(claimed, death?.queue, properties, topology) : claimed) ??
-    (claimed === undefined ? (death?.queue ?? behindDelay(deaths[0], topology)) : undefined) ??
-    (framework?.name === 'MassTransit' ? workQueueByName(parkedFrom ?? queue) : undefined);
-  const parkedAtWork = parkedFrom !== undefined && isWorkQueue(parkedFrom, topology) ? parkedFrom : undefined;
-  const found = parkedAtWork ?? origin;
-  const stated = framework?.reason && properties.headerText(framework.reason);
-  const fallback = framework && claimed !== undefined ? 'error' : (death ?? deaths[0])?.reason;
-  return {
-    origin: found === queue ? undefined : found,
-    address: typeof claimed === 'object' ? claimed : death?.queue === found ? death?.address : undefined,
-    reason: stated || (parkedAtWork ? 'parked' : (fallback ?? (framework ? 'error' : 'unknown'))),
-    exception: firstText(framework?.exceptionType) ?? firstText(framework?.exceptionMessage),
-    failedAt: timeIn(framework?.failedAt && properties.headerText(framework.failedAt)) ?? (death ?? deaths[0])?.at,
-    framework,
+  const account = accountOf(properties, framework, parkedFrom ?? queue, topology);
+  if (parkedFrom !== undefined && isWorkQueue(parkedFrom, topology)) {
+    if (account.origin !== parkedFrom) account.address = undefined;
+    [account.origin, account.reason] = [parkedFrom, 'parked'];
+  }
+  const { origin, address, reason, exception, failedAt } = account;
+  const routingKey = address?.exchange
+    ? address.routingKey
+    : (properties.headerText(FORMER_KEY) ?? address?.routingKey);
+  return { origin: origin === queue ? undefined : origin, address, routingKey, reason, exception, failedAt, framework };
+}
+
+/** The broker's account or the framework's, whichever is of the latest failure. */
+function accountOf(
+  properties: Properties,
+  framework: Framework | undefined,
+  here: string,
+  topology: Topology,
+): Account {
+  const deaths = deathsOf(properties);
+  const death = lastDeathAtWork(deaths, here, topology);
+  const byBroker: Account = {
+    origin: death?.queue ?? behindDelay(deaths[0], topology),
+    address: death?.address,
+    reason: (death ?? deaths[0])?.reason ?? 'unknown',
+    exception: undefined,
+    failedAt: (death ?? deaths[0])?.at,
   };
+  if (!framework) return byBroker;
+  const text = (...names: (string | undefined)[]): string | undefined =>
+    names.map((name) => name && properties.headerText(name)).find(Boolean);
+  const exception = text(...framework.exceptionType, ...framework.exceptionMessage);
+  const failedAt = timeIn(text(framework.failedAt)) ?? byBroker.failedAt;
+  const claimed = framework.origin(properties);
+  if (claimed === undefined) {
+    const origin = byBroker.origin ?? (framework.name === 'MassTransit' ? workQueueByName(here) : undefined);
+    return { ...byBroker, origin, exception, failedAt, reason: text(framework.reason) ?? death?.reason ?? 'error' };
+  }
+  const address = typeof claimed === 'object' ? claimed : undefined;
+  const origin = typeof claimed === 'object' ? queueAt(claimed, death?.queue, properties, topology) : claimed;
+  // A framework's headers outlive a replay, and applications forward them; `x-death` is removed by each replay.
+  const diedSinceReplay = death !== undefined && properties.header(REPLAY_ID) !== undefined;
+  const diedIntoHere =
+    death !== undefined && death === deaths[0] && deadLetterTargets(topology, death.queue).includes(here);
+  if (origin === death?.queue ? diedSinceReplay && diedIntoHere : diedSinceReplay || diedIntoHere) return byBroker;
+  const sameAddress = origin === death?.queue ? death?.address : undefined;
+  return { origin, address: address ?? sameAddress, reason: text(framework.reason) ?? 'error', exception, failedAt };
 }
 
 /** The latest first, as the broker keeps them. */

@@ -124,6 +124,7 @@ export function groupsReport(ref: QueueRef, { at, looked, groups }: Inspection, 
       ...(mayShow && examples.size === 0 ? [{ ...showPayloads, label: 'Show me payloads' }] : []),
     ],
     private: examples.size > 0,
+    holdsPayloads: examples.size > 0,
     asOf: at,
     data: { ready, looked, groups },
   };

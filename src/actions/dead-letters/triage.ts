@@ -26,7 +26,7 @@ interface Asked {
 
 /** `/rmq dlq`: it reads messages only where reading cannot cost one. */
 export async function triage({ queue, payloads }: Asked, context: SlackContext): Promise<Report> {
-  await requireRequester(context, 'dlq');
+  await requireRequester(context, 'dlq', queue);
   const asked = await findQueue(context, queue);
   await requireRequester(context, 'dlq', asked);
   const { cluster, ref } = asked;
@@ -51,7 +51,7 @@ export async function triage({ queue, payloads }: Asked, context: SlackContext):
 
 /** The Inspect button: the sample that `dlq` would not take unasked. */
 export async function inspect({ queue, payloads }: Asked, context: SlackContext): Promise<Report> {
-  await requireRequester(context, 'inspect');
+  await requireRequester(context, 'inspect', queue);
   const place = await findQueue(context, queue);
   await requireRequester(context, 'inspect', place);
   const found = await survey(place.cluster, place.ref.vhost, place.ref.name);

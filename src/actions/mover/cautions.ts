@@ -27,6 +27,10 @@ export function sourceWarnings(found: Survey, ready: number): (string | false | 
   ];
 }
 
+export function noWayBack(queue: string): string {
+  return `${queue} dead-letters by routing key, and these arrive with its name as their key, which leads nowhere: if they fail again they can be discarded.`;
+}
+
 export function guaranteeNote(found: Survey): Block {
   const staying = goesToTail(found, 'move') ? 'is republished to the tail, never requeued' : 'keeps its place';
   const text = `A message leaves ${found.source.name} only once its destination has confirmed it; one that stays ${staying}. A crash can duplicate up to ${formatCount(WINDOW)}; Stop duplicates none.`;

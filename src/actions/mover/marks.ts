@@ -1,4 +1,4 @@
-/** Every change that the bot makes to a message. docs/replay.md lists the same ones. */
+/** With by-name.ts, every change that the bot makes to a message. docs/replay.md lists the same ones. */
 import { encodeField, integerField, textField } from '../../rabbitmq/amqp/field-table';
 import type { Properties } from '../../rabbitmq/amqp/properties';
 
@@ -6,6 +6,7 @@ export const REPLAY_ID = 'x-rmq-bot-replay-id';
 export const REPLAY_COUNT = 'x-rmq-bot-replay-count';
 export const KEPT_BY = 'x-rmq-bot-kept-by';
 export const PARKED_FROM = 'x-rmq-bot-parked-from';
+export const FORMER_KEY = 'x-rmq-bot-routing-key';
 const FORMER_CC = 'x-rmq-bot-cc';
 const FORMER_USER = 'x-rmq-bot-user-id';
 
@@ -31,7 +32,11 @@ export function timesReplayed(properties: Properties): number {
 /** With a clean slate, so that the consumer does not count it as out of attempts before it has tried. */
 export function markReplayed(properties: Properties, signer: Signer, retryCounters: readonly string[]): Buffer {
   const isStale = (name: string): boolean =>
-    DEATH_HEADERS.has(name) || retryCounters.includes(name) || [KEPT_BY, PARKED_FROM].includes(name);
+    DEATH_HEADERS.has(name) ||
+    retryCounters.includes(name) ||
+    name === KEPT_BY ||
+    name === PARKED_FROM ||
+    name === FORMER_KEY;
   return republishable(properties, signer, isStale, {
     [REPLAY_ID]: textField(REPLAY_ID, signer.id),
     [REPLAY_COUNT]: integerField(REPLAY_COUNT, timesReplayed(properties) + 1),
@@ -39,14 +44,11 @@ export function markReplayed(properties: Properties, signer: Signer, retryCounte
 }
 
 /** With its history, so that it can be replayed from where it is parked. */
-export function markParked(properties: Properties, signer: Signer, from: string): Buffer {
-  const isParkedAgain = properties.header(PARKED_FROM) !== undefined;
-  return republishable(
-    properties,
-    signer,
-    () => false,
-    isParkedAgain ? {} : { [PARKED_FROM]: textField(PARKED_FROM, from) },
-  );
+export function markParked(properties: Properties, signer: Signer, from: string, routingKey: string): Buffer {
+  const marks: Record<string, Buffer> = {};
+  if (properties.header(PARKED_FROM) === undefined) marks[PARKED_FROM] = textField(PARKED_FROM, from);
+  if (properties.header(FORMER_KEY) === undefined) marks[FORMER_KEY] = textField(FORMER_KEY, routingKey);
+  return republishable(properties, signer, () => false, marks);
 }
 
 /** For the tail of its own queue. One with a priority can overtake the rest and come round again, so it is marked. */

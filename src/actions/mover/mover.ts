@@ -6,11 +6,14 @@ import { Properties } from '../../rabbitmq/amqp/properties';
 import type { Receipt } from '../../rabbitmq/amqp/publisher';
 import { type Delivery, type Source, sizeOf } from '../../rabbitmq/amqp/source';
 import type { Publication } from '../../rabbitmq/amqp/wire';
-import { KEPT_BY, markKept, REPLAY_ID, type Signer } from './marks';
+import type { Topology } from '../../topology/topology';
+import { withFormerKey } from './by-name';
+import { FORMER_KEY, KEPT_BY, markKept, REPLAY_ID, type Signer } from './marks';
 import type { Outlet } from './outlet';
 import { addTo, emptyTally, STAY_REASONS, type StayReason } from './tally';
 
 export interface Letter {
+  routingKey: string;
   properties: Properties;
   body: Buffer;
 }
@@ -22,6 +25,7 @@ export interface Move extends Publication {
 
 export interface MoverParts {
   queue: string;
+  topology: Topology;
   /** How a message stays: held and then given back in its place, or republished to the tail. */
   keeps: 'in-place' | 'at-tail';
   /** In bytes, as far as the statistics know. */
@@ -183,7 +187,7 @@ export class Mover {
     try {
       properties = new Properties(delivery.properties);
       const isOwn = properties.header(REPLAY_ID) === signer.id || properties.header(KEPT_BY) === signer.id;
-      fate = isOwn ? 'again' : decide({ properties, body: delivery.body });
+      fate = isOwn ? 'again' : decide({ properties, body: delivery.body, routingKey: delivery.routingKey });
       if (typeof fate === 'object' && fate.properties.length > outlet.mostPropertyBytes) fate = 'unreadable';
     } catch {
       // Throwing here would requeue the whole round for the sake of one odd message.
@@ -216,7 +220,7 @@ export class Mover {
 
   /** Resolves with those that are now at the tail. */
   private async keep(staying: Taken[]): Promise<Set<Taken>> {
-    const { queue, keeps, signer, outlet } = this.parts;
+    const { queue, keeps, outlet } = this.parts;
     const reasons = staying.flatMap(({ fate }) => (fate === 'again' ? [] : [fate as StayReason]));
     for (const reason of reasons) addTo(this.tally.stayed, reason);
     if (staying.length === 0 || this.lostSource) return new Set();
@@ -230,7 +234,7 @@ export class Mover {
       staying.map(({ delivery, properties }) => ({
         exchange: '',
         routingKey: queue,
-        properties: properties ? markKept(properties, signer) : delivery.properties,
+        properties: properties ? this.forTheTail(properties, delivery) : delivery.properties,
         body: delivery.body,
       })),
     );
@@ -239,6 +243,16 @@ export class Mover {
     if (kept.size < staying.length) this.trouble ??= `${queue} would not take messages back at its tail`;
     if (keeps === 'at-tail') this.tally.requeued += staying.length - kept.size;
     return kept;
+  }
+
+  private forTheTail(properties: Properties, { routingKey }: Delivery): Buffer {
+    const { topology, queue, signer } = this.parts;
+    return withFormerKey(
+      topology,
+      queue,
+      properties.headerText(FORMER_KEY) ?? routingKey,
+      markKept(properties, signer),
+    );
   }
 
   private acknowledge(settled: Settled[]): void {

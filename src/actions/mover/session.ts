@@ -8,9 +8,8 @@ import type { Signer } from './marks';
 import { Mover, type MoverParts } from './mover';
 import { Outlet, onlyUserOf } from './outlet';
 
-export interface Opening extends Pick<MoverParts, 'queue' | 'keeps' | 'meanSize'> {
+export interface Opening extends Pick<MoverParts, 'queue' | 'topology' | 'keeps' | 'meanSize'> {
   cluster: Cluster;
-  vhost: string;
   id: string;
   autoDelete: boolean;
   singleActiveConsumer: boolean;
@@ -36,7 +35,8 @@ const AFTER_STOP_MS = 5 * SECOND_MS;
 
 /** Runs `work` with a mover on the queue, then settles what is in flight and closes everything, come what may. */
 export function withMover<T>(opening: Opening, work: (session: Session) => Promise<T>): Promise<T> {
-  const { cluster, vhost, queue, keeps, id } = opening;
+  const { cluster, topology, queue, keeps, id } = opening;
+  const { vhost } = topology;
   return withGauge(cluster, vhost, async (gauge) => {
     const closers: (() => unknown)[] = [];
     try {
@@ -56,6 +56,7 @@ export function withMover<T>(opening: Opening, work: (session: Session) => Promi
       const signer = { id, onlyUser };
       const mover = new Mover({
         queue,
+        topology,
         keeps,
         signer,
         meanSize: opening.meanSize,

@@ -84,7 +84,7 @@ export function openingOf(found: Survey, id: string, purpose: 'look' | 'move'): 
   return {
     cluster,
     id,
-    vhost: topology.vhost,
+    topology,
     queue: source.name,
     keeps: atTail ? 'at-tail' : 'in-place',
     isReadOnly: purpose === 'look' && !atTail,

@@ -123,7 +123,7 @@ async function runPark({ vhost, queue, to = '', most, toLook, filter, size }: De
       allowance: async () => ({ count: WINDOW }),
       decide: (letter) => {
         if (!isWanted(letter, readFailure(letter.properties, queue, sentry.topology))) return 'filtered';
-        const properties = markParked(letter.properties, session.signer, queue);
+        const properties = markParked(letter.properties, session.signer, queue, letter.routingKey);
         return { queue: to, exchange: DEFAULT_EXCHANGE, routingKey: to, properties, body: letter.body };
       },
     };

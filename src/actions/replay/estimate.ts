@@ -3,12 +3,13 @@ import { randomUUID } from 'node:crypto';
 import { isGlob } from '../../common/names';
 import { type QueueRef, queueKey } from '../../model/queue';
 import type { Bot } from '../../runtime/bot';
-import { queueNamed, type Topology } from '../../topology/topology';
+import { DEFAULT_EXCHANGE, queueNamed, type Topology } from '../../topology/topology';
 import { readFailure } from '../dead-letters/failure';
 import { type Inspection, inspections } from '../dead-letters/groups';
 import { workQueuesBehind, workQueuesNamedLike } from '../dead-letters/paths';
 import { takeSample } from '../dead-letters/sample';
 import { whileHolding } from '../guard/locks';
+import { losesItsWayBack } from '../mover/by-name';
 import { deliveryLimitOf, meanSize } from '../mover/limits';
 import type { Survey } from '../mover/survey';
 import { addTo, type StayReason, totalOf } from '../mover/tally';
@@ -29,6 +30,8 @@ export interface Estimate {
   stays: Map<StayReason, number>;
   /** Queues that no sampled message is from, but that others may be. */
   possible: string[];
+  /** Destinations that would discard some of them, if they failed there again. */
+  withNoWayBack: Set<string>;
   /** Some carry a time to live of their own. */
   expire: boolean;
   /** Some were put here by a framework, which will catch them again. */
@@ -47,6 +50,7 @@ export async function estimate(bot: Bot, found: Survey, ref: QueueRef, selection
     exchanges: new Map(),
     stays: new Map(),
     possible: [],
+    withNoWayBack: new Set(),
     expire: false,
     byFramework: false,
     size: meanSize(source),
@@ -80,6 +84,9 @@ async function addSample(result: Estimate, found: Survey, selection: Selection):
     addTo(result.moves, fate.queue);
     const { exchange } = addressFor(topology, fate.queue, failure, () => letter.properties);
     result.exchanges.set(fate.queue, (result.exchanges.get(fate.queue) ?? new Set<string>()).add(exchange));
+    if (exchange === DEFAULT_EXCHANGE && losesItsWayBack(topology, fate.queue, failure.routingKey)) {
+      result.withNoWayBack.add(fate.queue);
+    }
     result.expire ||= letter.properties.has('expiration');
     result.byFramework ||= failure.framework !== undefined;
   });

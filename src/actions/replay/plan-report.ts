@@ -5,7 +5,8 @@ import { deadLetterTargets } from '../../topology/dead-letters';
 import { DEFAULT_EXCHANGE, queueNamed } from '../../topology/topology';
 import { inspectButton } from '../dead-letters/triage-report';
 import type { Proposal } from '../guard/action';
-import { guaranteeNote, sourceWarnings, warningList } from '../mover/cautions';
+import { losesItsWayBack } from '../mover/by-name';
+import { guaranteeNote, noWayBack, sourceWarnings, warningList } from '../mover/cautions';
 import { settingsNow } from '../mover/limits';
 import type { Survey } from '../mover/survey';
 import { STAY_REASONS, totalOf } from '../mover/tally';
@@ -145,19 +146,21 @@ function delayAt(rate: number, count: number, reading: Reading | undefined): str
 }
 
 function destinationWarnings(
-  { found: { topology }, expected }: Planned,
+  { found: { topology }, expected, details }: Planned,
   { queue, consumers }: Reading,
 ): (string | false | undefined)[] {
   const declared = queueNamed(topology, queue);
   if (!declared) return [];
   const { messageTtlMs, expiresMs } = settingsNow(topology, declared);
   const hasRoute = deadLetterTargets(topology, queue).length > 0;
+  const mayLoseKey = details.to !== undefined && losesItsWayBack(topology, queue, undefined);
   const fate = hasRoute ? 'dead-lettered again' : 'discarded';
   return [
     consumers === 0 &&
       `${queue} has no consumers. The messages will wait there, and nothing shows whether they now pass.`,
     messageTtlMs && `${queue} has a TTL: a message that waits ${formatDuration(messageTtlMs.value / 1000)} is ${fate}.`,
     !hasRoute && !expected.byFramework && `${queue} has no dead-letter route: a message that it rejects is gone.`,
+    hasRoute && (mayLoseKey || expected.withNoWayBack.has(queue)) && noWayBack(queue),
     (!declared.durable || declared.autoDelete || expiresMs !== undefined) &&
       `${queue} is not permanent: it can be deleted, with its messages, by a restart or when unused.`,
   ];

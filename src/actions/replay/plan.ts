@@ -8,7 +8,15 @@ import { type Gauge, type Level, withGauge } from '../../rabbitmq/amqp/gauge';
 import type { CommandButton } from '../../report/report';
 import { holdsDeadLetters, restingPlacesOf } from '../dead-letters/paths';
 import type { Proposal, Site } from '../guard/action';
-import { readyIn, refuseDuringAlarm, refuseUnsafeTail, type Survey, survey, whyNotTo } from '../mover/survey';
+import {
+  goesToTail,
+  readyIn,
+  refuseDuringAlarm,
+  refuseUnsafeTail,
+  type Survey,
+  survey,
+  whyNotTo,
+} from '../mover/survey';
 import { STAY_REASONS, totalOf } from '../mover/tally';
 import { type Details, type Filter, isFiltered, type ReplayArgs } from './details';
 import { type Estimate, estimate, type Selection } from './estimate';
@@ -57,7 +65,7 @@ export async function planReplay(
     const [toLook, plannedAt] = [await readyIn(gauge, queue), context.now()];
     if (toLook === 0) throw new BotError('refused', `${queue} has no messages ready, so there is nothing to replay.`);
     const filter = filterOf(args, plannedAt);
-    if (isFiltered(filter)) refuseUnsafeTail(found, toLook, 'move');
+    if (isFiltered(filter)) refuseFiltering(found, toLook);
     const maxReplays = context.config.actions?.replay.maxReplays ?? 1;
     const selection: Selection = {
       queue,
@@ -107,6 +115,17 @@ export function refuseWrongEnds({ topology, source: { name } }: Survey, to: stri
   const where =
     choices.length > 0 ? `Its dead letters go to ${formatList(deadLetterQueues)}.` : 'To move its messages, give to=.';
   throw new BotError('refused', `${name} is not a dead-letter queue. ${where}`, choices);
+}
+
+function refuseFiltering(found: Survey, ready: number): void {
+  const { topology, source } = found;
+  refuseUnsafeTail(found, ready, 'move');
+  if (!goesToTail(found, 'move') || holdsDeadLetters(topology, source.name)) return;
+  const harm = 'a filter would republish its healthy messages, out of order and with another routing key';
+  throw new BotError(
+    'refused',
+    `${source.name} is a quorum work queue, where ${harm}. Use count= to take from its head.`,
+  );
 }
 
 function atMostTo(name: string, { isExact, moves }: Estimate, most: number): number {
@@ -165,7 +184,7 @@ export async function checkReplay(
   const found = await survey(cluster, vhost, queue);
   refuseDuringAlarm(found);
   await withGauge(cluster, vhost, async (gauge) => {
-    if (isFiltered(filter)) refuseUnsafeTail(found, await readyIn(gauge, queue), 'move');
+    if (isFiltered(filter)) refuseFiltering(found, await readyIn(gauge, queue));
     for (const { queue: name, atMost } of destinations) {
       const refusal = whyNotTo(found.topology, name, { ready: (await gauge.read(name))?.ready, adding: atMost, size });
       if (refusal) throw refusal;

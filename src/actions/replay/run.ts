@@ -7,6 +7,7 @@ import { feedingExchanges } from '../../topology/feeders';
 import { DEFAULT_EXCHANGE, type Topology } from '../../topology/topology';
 import { readFailure } from '../dead-letters/failure';
 import type { Outcome, Run } from '../guard/action';
+import { withFormerKey } from '../mover/by-name';
 import { type Course, drive, type Ending, report } from '../mover/drive';
 import { markReplayed } from '../mover/marks';
 import { WINDOW } from '../mover/mover';
@@ -61,7 +62,7 @@ export async function runReplay(details: Details, run: Run): Promise<Outcome> {
 
 /** Publishing where it may not would close the channel, with messages in flight. */
 async function writableExchanges({ outlet }: Session, topology: Topology, queues: string[]): Promise<Set<string>> {
-  const writable = new Set([DEFAULT_EXCHANGE]);
+  const writable = new Set<string>();
   for (const exchange of new Set(queues.flatMap((queue) => [...feedingExchanges(topology, queue)]))) {
     if (await outlet.mayPublish(exchange, '')) writable.add(exchange);
   }
@@ -79,10 +80,12 @@ function decider(details: Details, { signer }: Session, sentry: Sentry, exchange
     if (!approved.has(queue)) return 'not-approved';
     const properties = markReplayed(letter.properties, signer, failure.framework?.retryCounters ?? []);
     const address = addressFor(sentry.topology, queue, failure, () => new Properties(properties));
-    const { exchange, routingKey } = exchanges.has(address.exchange)
-      ? address
-      : { exchange: DEFAULT_EXCHANGE, routingKey: queue };
-    return { queue, exchange, routingKey, properties, body: letter.body };
+    const { body } = letter;
+    if (exchanges.has(address.exchange)) {
+      return { queue, exchange: address.exchange, routingKey: address.routingKey, properties, body };
+    }
+    const byName = withFormerKey(sentry.topology, queue, failure.routingKey, properties);
+    return { queue, exchange: DEFAULT_EXCHANGE, routingKey: queue, properties: byName, body };
   };
 }
 

@@ -11,7 +11,8 @@ import type { Cluster } from '../../rabbitmq/cluster';
 import { readQueue } from '../../rabbitmq/queues';
 import { queueNamed } from '../../topology/topology';
 import type { Outcome, Proposal, Run, Site } from '../guard/action';
-import { sourceWarnings, warningList } from '../mover/cautions';
+import { losesItsWayBack } from '../mover/by-name';
+import { noWayBack, sourceWarnings, warningList } from '../mover/cautions';
 import { deliveryLimitOf, roomIn } from '../mover/limits';
 import { refuseDuringAlarm, type Survey, survey, whyNotTo } from '../mover/survey';
 import { type Details, isFiltered, type ReplayArgs } from './details';
@@ -78,6 +79,7 @@ export async function planShovel(
         ...warningList([
           ...WEAKER,
           hasNoConsumers && `${to} has no consumers. The messages will wait there.`,
+          losesItsWayBack(found.topology, to, undefined) && noWayBack(to),
           ...sourceWarnings(found, ready).slice(0, 1),
           'Handlers may have partly run before they failed, so side effects can happen twice.',
         ]),
@@ -162,6 +164,8 @@ export async function runShovel(details: Details, run: Run): Promise<Outcome> {
     'dest-queue': to,
     'ack-mode': 'on-confirm',
   };
+  if (!(await run.waitWhilePaused()))
+    return { state: 'stopped', report: { tone: 'warning', headline: 'Nothing was moved.' } };
   let why: string | undefined;
   try {
     await cluster.api.change('PUT', pathOf(vhost, id), { value });

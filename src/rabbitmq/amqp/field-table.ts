@@ -99,6 +99,11 @@ export function textField(name: string, text: string | Buffer): Buffer {
   return encodeField(name, Buffer.concat([taggedInt32('S', bytes.length), bytes]));
 }
 
+export function textListField(name: string, texts: string[]): Buffer {
+  const items = Buffer.concat(texts.flatMap((text) => [taggedInt32('S', Buffer.byteLength(text)), Buffer.from(text)]));
+  return encodeField(name, Buffer.concat([taggedInt32('A', items.length), items]));
+}
+
 export function integerField(name: string, value: number): Buffer {
   return encodeField(name, taggedInt32('I', value));
 }

@@ -4,6 +4,7 @@ import { type RawMessage, rawOf, receiveRaw, type Valve } from './wire';
 
 export interface Delivery extends RawMessage {
   tag: number;
+  routingKey: string;
 }
 
 export interface Taking {
@@ -28,6 +29,7 @@ const MOST_IDLE_SPELLS = 15;
 export class Source {
   /** Why the channel closed. The broker has then taken back all that was not acked. */
   failure: string | undefined;
+  private prefetch = 0;
   private onFailure = (): void => {};
 
   private constructor(
@@ -116,9 +118,10 @@ export class Source {
     };
     this.onFailure = () => wake();
     const [, { consumerTag }] = await Promise.all([
-      this.channel.prefetch(most),
+      most === this.prefetch ? undefined : this.channel.prefetch(most),
       this.channel.consume(this.queue, receive),
     ]);
+    this.prefetch = most;
     for (let idleSpells = 0; received < most && !this.failure && idleSpells < MOST_IDLE_SPELLS; ) {
       const before = received;
       await new Promise<void>((resolve) => {
@@ -128,7 +131,10 @@ export class Source {
       idleSpells = received > before || isSpilling || this.failure ? 0 : idleSpells + 1;
       if (idleSpells > 0 && (await isEmpty())) break;
     }
-    if (!this.failure) await this.channel.cancel(consumerTag);
+    if (this.failure) return spilled.then(() => []);
+    const cancelled = this.channel.cancel(consumerTag).catch((error: unknown) => this.fail(messageOf(error)));
+    // A consumer that is full gets no more, and the broker sees the cancel before any ack, so there is no need to wait.
+    if (received < most) await cancelled;
     await spilled;
     return batch;
   }
@@ -136,7 +142,7 @@ export class Source {
 
 function toDelivery(message: Message): Delivery {
   const { properties, body } = rawOf(message);
-  return { tag: message.fields.deliveryTag, properties, body };
+  return { tag: message.fields.deliveryTag, routingKey: message.fields.routingKey, properties, body };
 }
 
 export function sizeOf({ properties, body }: RawMessage): number {

@@ -42,6 +42,12 @@ test.each<[string, object, string | undefined]>([
   ['Spring, with a death to settle it', { ...spring('order.refunded'), ...deaths('orders rejected') }, 'orders'],
   ['MassTransit', { 'MT-Fault-InputAddress': 'rabbitmq://host/shop/my%20queue?durable=true' }, 'my queue'],
   ['NServiceBus, over a stale death', { 'NServiceBus.FailedQ': 'billing', ...deaths('orders rejected') }, 'billing'],
+  [
+    'Spring, rejected elsewhere since a replay',
+    { ...spring('order.paid'), 'x-rmq-bot-replay-id': 'a', ...deaths('billing rejected') },
+    'billing',
+  ],
+  ['Spring headers that were only forwarded', { ...spring('order.paid'), ...deaths('emails rejected') }, 'emails'],
   ['Rebus', { 'rbs2-source-queue': 'billing' }, 'billing'],
   ['Wolverine', { 'original-destination': 'rabbitmq://queue/billing' }, 'billing'],
   [

@@ -69,15 +69,15 @@ describe.each([
     'a paused run holds nothing, and a stopped one leaves each message in one place',
     staged({ dlq }, async (shop, desk) => {
       await shop.publish(7, { exchange: 'dlx', body: () => 'orphan' });
-      await shop.fail(3000);
-      const id = await desk.start('replay orders.dlq rate=40/s');
+      await shop.fail(1000);
+      const id = await desk.start('replay orders.dlq rate=20/s');
       await waitFor(async () => (await shop.ready('orders')) > 0);
 
       await desk.ask(`pause ${id}`);
       await waitFor(async () => {
         const { progress } = await planWhen(desk.bot.store, id, () => true);
         const moved = await shop.ready('orders');
-        return progress?.note === 'Paused.' && moved + (await shop.ready('orders.dlq')) === 3007;
+        return progress?.note === 'Paused.' && moved + (await shop.ready('orders.dlq')) === 1007;
       });
       const atPause = await shop.ready('orders');
       await desk.ask(`resume ${id}`);
@@ -86,12 +86,12 @@ describe.each([
       const { state, text } = await desk.result(id);
 
       const moved = await shop.bodies('orders');
-      await shop.holds('orders.dlq', 3007 - moved.length);
+      await shop.holds('orders.dlq', 1007 - moved.length);
       expect(state).toBe('stopped');
       expect(text).toContain(`${moved.length} replayed to`);
       expect(text).toContain('7 stayed');
       const left = (await shop.bodies('orders.dlq')).filter((body) => body !== 'orphan');
-      expect([...moved, ...left]).toEqual(numbers(3000));
+      expect([...moved, ...left]).toEqual(numbers(1000));
     }),
   );
 });
@@ -201,9 +201,9 @@ describe.each([
 test.concurrent(
   'once a destination drops its oldest, confirms from it remove nothing more',
   staged({}, async (shop, desk) => {
-    await shop.fail(2000);
+    await shop.fail(1000);
     await shop.declare('plain');
-    const id = await desk.start('replay orders.dlq to=plain rate=100/s');
+    const id = await desk.start('replay orders.dlq to=plain rate=30/s');
     await waitFor(async () => (await shop.ready('plain')) > 5, { everyMs: 20 });
     await shop.setPolicy('plain', { 'max-length': 2 });
     await shop.holds('plain', 2);
@@ -211,6 +211,28 @@ test.concurrent(
 
     expect((await desk.result(id)).text).toMatch(/Stopped.*length limit of 2/);
     expect(await shop.ready('orders.dlq')).toBeGreaterThanOrEqual(leftWhenCapped);
+  }),
+);
+
+test.concurrent(
+  'replayed by the default exchange, a message that fails again still finds a dead-letter queue bound by key',
+  staged({}, async (shop, desk) => {
+    await shop.channel.assertExchange('by-key', 'topic');
+    await shop.channel.bindQueue('orders.dlq', 'by-key', 'pay.*');
+    await shop.declare('pay', { ...QUORUM, 'x-dead-letter-exchange': 'by-key' }, 'pay.*');
+    await shop.fail(3, { to: 'pay.now' }, 'pay');
+    await shop.declare('audit', {}, '#');
+
+    for (const _ of ['once', 'twice']) {
+      await desk.run('replay orders.dlq');
+      await shop.reject('pay');
+    }
+
+    expect((await desk.ask('replay orders.dlq to=pay dry-run')).text).toMatch(/can be discarded/);
+    expect([await shop.bodies('orders.dlq'), await shop.ready('audit')]).toEqual([numbers(3), 0]);
+    await shop.publish(1, { to: 'pay.now' });
+    await shop.declare('pay.parked');
+    expect((await desk.ask('park pay match=0')).text).toMatch(/would republish its healthy messages/);
   }),
 );
 

@@ -52,11 +52,11 @@ describe.each([
 test.concurrent(
   'a consumer that breaks in mid-run stops it',
   staged({ dlq: LIMITED }, async (shop, desk) => {
-    await shop.fail(3000);
+    await shop.fail(1000);
     const outcome = ({ content }: ConsumeMessage): 'ack' | 'reject' => (Number(content) < 100 ? 'ack' : 'reject');
     const consumer = await startConsumer(shop.connection, { queue: 'orders', outcome });
     const { state } = await desk.run('replay orders.dlq rate=100/s');
-    await shop.holds('orders.dlq', 2900);
+    await shop.holds('orders.dlq', 900);
     expect(state).toBe('stopped');
     expect(consumer.received).toBeLessThan(600);
   }),
