@@ -54,8 +54,9 @@ function shareOfStep(points: Point[], counts: number[], step: number, position: 
   const [earlier, rate, later] = [rateOf(step - 1), rateOf(step), rateOf(step + 1)];
   const even = within01((position - nth(counts, step)) / (nth(counts, step + 1) - nth(counts, step)));
   const isFlowing = nth(counts, step + 2) - nth(counts, step + 1) > 2;
-  // A flow that began in this step went at the pace of the next.
-  if (earlier <= 0 && isFlowing && rate <= 1.1 * later) return within01(1 - ((1 - even) * rate) / later);
+  // A flow that began in this step, or began again after a purge in it, went at the pace of the next.
+  const beganHere = earlier <= 0 || nth(counts, step) === 0;
+  if (beganHere && isFlowing && rate <= 1.1 * later) return within01(1 - ((1 - even) * rate) / later);
   const steadiness = within01(Math.min(earlier, points[step + 2] ? later : earlier) / rate);
   return steadiness * even + (1 - steadiness) / 2;
 }
