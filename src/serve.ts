@@ -68,7 +68,9 @@ export async function serve(variables: NodeJS.ProcessEnv, commands: readonly Com
   });
   const { RMQ_BOT_HOST: host, PORT: port } = environment;
   const http = await startHttpServer(host, port, { readiness, metrics, slackEvents: slack.handleRequest });
-  const talking = await slack.start(bot, answerInSlack(bot, commands));
+  // A Slack that hangs holds the start up for longer than a stop may take. No work has begun, so there is none to end.
+  const talking = await Promise.race([slack.start(bot, answerInSlack(bot, commands)), signalled.then(() => undefined)]);
+  if (!talking) return;
   const work: Service[] = [
     startMonitoring(bot),
     startActions(bot),

@@ -20,6 +20,8 @@ export interface Reply<T> {
 interface SharedRead {
   reply: Promise<RawReply>;
   wantedUntil: number;
+  /** It may wait long for a background slot, so nobody in a hurry joins it. */
+  isQueuedInBackground: boolean;
 }
 
 interface Link {
@@ -100,16 +102,18 @@ export class ManagementApi {
     const { reads, budget, transport } = this.link;
     const wantedUntil = deadline?.latestAt ?? Number.POSITIVE_INFINITY;
     const underWay = fresh ? undefined : reads.get(path);
-    if (underWay) {
+    if (underWay && (priority === 'background' || !underWay.isQueuedInBackground)) {
       underWay.wantedUntil = Math.max(underWay.wantedUntil, wantedUntil);
       return underWay.reply;
     }
     const read: SharedRead = {
       wantedUntil,
-      // A request that everyone gave up on while it waited its turn would only add to a sick broker's load.
-      reply: budget.spend(priority, () =>
-        Date.now() > read.wantedUntil ? Promise.reject(this.tooSlow()) : transport.send({ method: 'GET', path }),
-      ),
+      isQueuedInBackground: priority === 'background',
+      reply: budget.spend(priority, () => {
+        read.isQueuedInBackground = false;
+        // A request that everyone gave up on while it waited its turn would only add to a sick broker's load.
+        return Date.now() > read.wantedUntil ? Promise.reject(this.tooSlow()) : transport.send({ method: 'GET', path });
+      }),
     };
     const forget = (): void => {
       if (reads.get(path) === read) reads.delete(path);

@@ -26,6 +26,8 @@ export interface RawReply {
 /** A node that has been silent this long is asked a trivial question, to tell a frozen node from a long list. */
 const SILENCE_MS = 1000;
 const PULSE_TIMEOUT_MS = 750;
+/** Where every node was slow, going round them all again would only multiply the load. */
+const STAY_WITH_SLOW_NODE_MS = 30_000;
 const WHO_AM_I: Request = { method: 'GET', path: 'whoami' };
 const GATEWAY_STATUSES = [502, 503, 504];
 
@@ -33,6 +35,7 @@ const GATEWAY_STATUSES = [502, 503, 504];
 export class Transport {
   private readonly http: AxiosInstance;
   private preferred = 0;
+  private stayUntil = 0;
 
   constructor(
     private readonly cluster: string,
@@ -54,12 +57,14 @@ export class Transport {
     const inTurn = [...endpoints.slice(this.preferred), ...endpoints.slice(0, this.preferred)];
     // A change that got no answer may have been made all the same, so only a GET is tried elsewhere.
     const candidates = request.method === 'GET' ? inTurn : inTurn.slice(0, 1);
-    const tries = candidates.map((endpoint) => ({ endpoint, canMoveOn: candidates.length > 1 }));
+    const isHasty = candidates.length > 1 && Date.now() >= this.stayUntil;
+    const tries = candidates.map((endpoint) => ({ endpoint, canMoveOn: isHasty }));
     let failure: unknown;
     for (const { endpoint, canMoveOn } of tries) {
       try {
         const reply = await this.sendTo(endpoint, request, canMoveOn);
         this.preferred = endpoints.indexOf(endpoint);
+        if (isHasty && !canMoveOn) this.stayUntil = Date.now() + STAY_WITH_SLOW_NODE_MS;
         return reply;
       } catch (error) {
         if (!hasCode(error, 'broker-unreachable', 'broker-timeout')) throw error;

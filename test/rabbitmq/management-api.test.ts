@@ -90,6 +90,15 @@ test('a slow node is waited for when the others are down', async () => {
   expect((await api.get(['overview'], named)).value.name).toBe('ok');
 });
 
+test('where every node is slow, the bot goes round them once and then stays with one', async () => {
+  const slowly: RequestListener = (request, response) => void setTimeout(well, 2500, request, response);
+  const [first, second] = [await serve(slowly), await serve(silent)];
+  const { api } = clusterAt('', { url: [first.url, second.url] });
+  await api.get(['overview'], named);
+  await api.get(['nodes'], named);
+  expect([...first.requests, ...second.requests].filter((path) => path === '/api/nodes')).toHaveLength(1);
+});
+
 test('a change that got no answer is not sent to another node', async () => {
   const [broken, alive] = [await serve((request) => request.socket.destroy()), await serve(well)];
   const { api } = clusterAt('', { url: [broken.url, alive.url] });
@@ -128,6 +137,7 @@ test('background work leaves slots for people', async () => {
   );
   const { api } = clusterAt(server.url);
   for (let n = 0; n < 30; n++) api.get(['queues', `q${n}`], named, { priority: 'background' }).catch(() => {});
+  api.get(['overview'], named, { priority: 'background' }).catch(() => {});
   expect((await api.within(15_000).get(['overview'], named)).value.name).toBe('ok');
   expect(server.requests.length).toBeLessThanOrEqual(4);
 });
