@@ -88,7 +88,7 @@ function qualify({ low, seconds, high }: Bounds, points: Point[], limits: Limits
     const span = formatDuration(Math.round((last.at - first.at) / SECOND_MS));
     const reason =
       first === last
-        ? 'there is no history of this queue yet'
+        ? 'the queue has no history yet, or the broker did not give it'
         : `its backlog may be older than the ${span} of history there is`;
     return { ...atLeast(low, reason), needsHistory: true };
   }

@@ -23,6 +23,10 @@ const LONGEST_BOOT_MS = 180 * SECOND_MS;
 /** The count of queues made trails the count of queues by a few seconds. */
 const LEAST_SHARE_COUNTED = 0.8;
 
+/** An answer may have been asked for by another caller, this much earlier. */
+const SHARED_READ_MS = 2 * SECOND_MS;
+const SLOWEST_ANSWER_MS = 30 * SECOND_MS;
+
 const historySchema = z.object({
   messages_details: seriesSchema,
   messages_ready_details: seriesSchema,
@@ -41,7 +45,7 @@ export async function readSamples(cluster: Cluster, queue: Queue): Promise<Sampl
   const mayBeOlder = oldest && now.depth > 0 && oldest.depth > completed(now.counters) - completed(oldest.counters);
   const coarse = mayBeOlder ? (await readSpan(cluster, queue, COARSE, fine.shiftMs)).samples : [];
   const earlier = coarse.filter(({ at }) => oldest && at < oldest.at);
-  return withoutPadding(cluster, [...earlier, ...fine.samples.filter(({ at }) => at < now.at), now]);
+  return withoutPadding(cluster, [...earlier, ...upTo(now, fine.samples), now]);
 }
 
 async function readSpan(
@@ -51,20 +55,32 @@ async function readSpan(
   knownShiftMs?: number,
 ): Promise<{ samples: Sample[]; shiftMs: number }> {
   const query = { columns, lengths_age: seconds, lengths_incr: step, msg_rates_age: seconds, msg_rates_incr: step };
+  const askedAt = Date.now();
   const reply = await attempt(api.find(['queues', vhost, name], historySchema, { query }));
   const newest = reply.ok ? reply.value?.value.messages_details.at(-1) : undefined;
   if (!reply.ok || !reply.value || !newest) return { samples: [], shiftMs: 0 };
-  const shiftMs = knownShiftMs ?? clockShiftMs(newest.at, reply.value.at);
+  const shiftMs = knownShiftMs ?? clockShiftMs(newest.at, askedAt, reply.value.at);
   const blur = step > FINE.step ? step : undefined;
   const samples = toSamples(reply.value.value).map((sample) => ({ ...sample, at: sample.at + shiftMs, blur }));
   return { samples, shiftMs };
 }
 
-/** The newest depth is stamped with the broker's time, rounded up to the step. That shows how far off its clock is. */
-function clockShiftMs(newestAt: number, answeredAt: number): number {
+/**
+ * The newest depth is stamped with the broker's time, rounded up to the step. A stamp from outside the request's own
+ * span shows how far off its clock is. One from inside it shows only a slow answer.
+ */
+function clockShiftMs(newestAt: number, askedAt: number, answeredAt: number): number {
   const stepMs = FINE.step * SECOND_MS;
-  const aheadMs = newestAt - answeredAt;
-  return aheadMs >= -SECOND_MS && aheadMs <= stepMs ? 0 : Math.round(stepMs / 2 - aheadMs);
+  if (newestAt >= askedAt - SHARED_READ_MS && newestAt <= answeredAt + stepMs) return 0;
+  return Math.round((askedAt + answeredAt + stepMs) / 2 - newestAt);
+}
+
+/** A slow answer is older than its time of arrival. Samples that have run ahead of it would pass for a counter reset. */
+function upTo(now: Sample, samples: Sample[]): Sample[] {
+  const isAhead = ({ at, counters }: Sample): boolean =>
+    now.at - at < SLOWEST_ANSWER_MS &&
+    (counters.published > now.counters.published || completed(counters) > completed(now.counters));
+  return samples.filter((sample) => sample.at < now.at && !isAhead(sample));
 }
 
 /** Depths run one step further than counters, into the future. That step is left out. */
@@ -100,10 +116,11 @@ async function withoutPadding(cluster: Cluster, samples: Sample[]): Promise<Samp
   if (!first || start === 0) return samples;
   const isExplained = first.depth + completed(first.counters) <= first.counters.published;
   const wasCountedEarlier = samples.slice(0, start).some(({ at, counters }) => {
-    return counters.published + completed(counters) > 0 && first.at - at > LONGEST_BOOT_MS;
+    return counters.published + completed(counters) > 0 && first.at - at > 2 * FINE.step * SECOND_MS;
   });
   if (isExplained && wasCountedEarlier) return samples;
-  return (await mayHaveRestartedAt(cluster, first)) ? samples.slice(start) : samples;
+  const hasRestarted = (await mayHaveRestartedAt(cluster, first)) ?? !isExplained;
+  return hasRestarted ? samples.slice(start) : samples;
 }
 
 const uptimesSchema = listOf(z.object({ uptime: maybeNumber }));
@@ -112,7 +129,8 @@ const censusSchema = z.object({
   object_totals: z.object({ queues: z.number() }),
 });
 
-async function mayHaveRestartedAt({ api }: Cluster, { at, blur = 0 }: Sample): Promise<boolean> {
+/** Undefined when the broker does not say. */
+async function mayHaveRestartedAt({ api }: Cluster, { at, blur = 0 }: Sample): Promise<boolean | undefined> {
   const nodes = await attempt(api.get(['nodes'], uptimesSchema, { query: { columns: 'uptime' } }));
   const neededMs = Date.now() - at + LONGEST_BOOT_MS + blur * SECOND_MS;
   const uptimes = nodes.ok ? nodes.value.value.map(({ uptime }) => uptime ?? 0) : [];
@@ -120,7 +138,7 @@ async function mayHaveRestartedAt({ api }: Cluster, { at, blur = 0 }: Sample): P
   // On a young broker, no queue has outlived a restart if it has counted the making of each.
   const query = { columns: 'churn_rates.queue_created,churn_rates.queue_deleted,object_totals.queues' };
   const census = await attempt(api.get(['overview'], censusSchema, { query }));
-  if (!census.ok) return true;
+  if (!census.ok) return undefined;
   const { churn_rates: churn, object_totals: totals } = census.value.value;
   return churn.queue_created - churn.queue_deleted < LEAST_SHARE_COUNTED * totals.queues;
 }

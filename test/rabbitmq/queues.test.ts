@@ -108,6 +108,18 @@ describe('the broker’s history', () => {
     expect(await ageWith(([resource = '']) => restarted[resource])).toMatchObject({ high: null, source: 'flow' });
   });
 
+  test('is not moved by an answer that is slow to arrive', async () => {
+    const clock = jest.spyOn(Date, 'now');
+    const startedAt = Date.now();
+    const age = await ageWith((_, query) => {
+      if (!query.has('lengths_age')) return undefined;
+      const history = rawHistory(10, 100);
+      clock.mockReturnValue(startedAt + 25_000);
+      return history;
+    }).finally(() => clock.mockRestore());
+    expect(Math.abs((age?.seconds ?? 0) - 100)).toBeLessThanOrEqual(10);
+  });
+
   test('can be done without', async () => {
     expect(await ageWith((_, query) => (query.has('lengths_age') ? 500 : undefined))).toMatchObject({ seconds: null });
   });
