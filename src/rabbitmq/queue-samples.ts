@@ -19,6 +19,8 @@ const FINE: Span = { seconds: 600, step: 5 };
 const COARSE: Span = { seconds: 3600, step: 60 };
 /** A node's first statistics come at most this long after it starts, recovery of its queues included. */
 const LONGEST_BOOT_MS = 180 * SECOND_MS;
+/** A backlog so small that fresh publishes explain it does not take long to recover. */
+const USUAL_BOOT_MS = 45 * SECOND_MS;
 
 /** The count of queues made trails the count of queues by a few seconds. */
 const LEAST_SHARE_COUNTED = 0.8;
@@ -114,12 +116,14 @@ async function withoutPadding(cluster: Cluster, samples: Sample[]): Promise<Samp
   const start = samples.findIndex(({ depth }) => depth > 0);
   const first = samples[start];
   if (!first || start === 0) return samples;
-  const isExplained = first.depth + completed(first.counters) <= first.counters.published;
+  // The depth can be a tick ahead of the counters.
+  const isExplained = first.depth + completed(first.counters) <= (samples[start + 1] ?? first).counters.published;
   const wasCountedEarlier = samples.slice(0, start).some(({ at, counters }) => {
     return counters.published + completed(counters) > 0 && first.at - at > 2 * FINE.step * SECOND_MS;
   });
   if (isExplained && wasCountedEarlier) return samples;
-  const hasRestarted = (await mayHaveRestartedAt(cluster, first)) ?? !isExplained;
+  const hasRestarted =
+    (await mayHaveRestartedAt(cluster, first, isExplained ? USUAL_BOOT_MS : LONGEST_BOOT_MS)) ?? !isExplained;
   return hasRestarted ? samples.slice(start) : samples;
 }
 
@@ -130,9 +134,13 @@ const censusSchema = z.object({
 });
 
 /** Undefined when the broker does not say. */
-async function mayHaveRestartedAt({ api }: Cluster, { at, blur = 0 }: Sample): Promise<boolean | undefined> {
+async function mayHaveRestartedAt(
+  { api }: Cluster,
+  { at, blur = 0 }: Sample,
+  bootMs: number,
+): Promise<boolean | undefined> {
   const nodes = await attempt(api.get(['nodes'], uptimesSchema, { query: { columns: 'uptime' } }));
-  const neededMs = Date.now() - at + LONGEST_BOOT_MS + blur * SECOND_MS;
+  const neededMs = Date.now() - at + bootMs + blur * SECOND_MS;
   const uptimes = nodes.ok ? nodes.value.value.map(({ uptime }) => uptime ?? 0) : [];
   if (uptimes.length > 0 && uptimes.every((uptime) => uptime > neededMs)) return false;
   // On a young broker, no queue has outlived a restart if it has counted the making of each.

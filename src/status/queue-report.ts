@@ -14,7 +14,8 @@ import { ageText } from './wording';
 
 export function queueReport(scope: Scope, cluster: Cluster, status: QueueStatus): Report {
   const { queue } = status;
-  const tone = toneOf(status);
+  const lacksHistory = status.age.needsHistory && status.samples.length < 2;
+  const tone = lacksHistory && toneOf(status) !== 'problem' ? 'unknown' : toneOf(status);
   const holdsDeadLetters = Boolean(queue.depth) && rolesOf(queue).holdsDeadLetters;
   const where: Block = {
     kind: 'note',
