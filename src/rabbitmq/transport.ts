@@ -1,6 +1,6 @@
-import { Agent as HttpAgent } from 'node:http';
+import { type AgentOptions, Agent as HttpAgent } from 'node:http';
 import { Agent as HttpsAgent } from 'node:https';
-import axios, { type AxiosInstance, type AxiosResponse, isAxiosError } from 'axios';
+import axios, { type AxiosInstance, type AxiosRequestConfig, type AxiosResponse, isAxiosError } from 'axios';
 import { BotError, hasCode, messageOf } from '../common/errors';
 import { formatDuration, truncate } from '../common/format';
 import type { ClusterSettings, Endpoint } from '../config/clusters';
@@ -23,6 +23,10 @@ export interface RawReply {
   at: number;
 }
 
+type Agents = Pick<AxiosRequestConfig, 'httpAgent' | 'httpsAgent'>;
+
+/** Well under the 5 s after which the broker closes an idle connection. */
+const KEEP_IDLE_MS = 2000;
 /** A node that has been silent this long is asked a trivial question, to tell a frozen node from a long list. */
 const SILENCE_MS = 1000;
 const PULSE_TIMEOUT_MS = 750;
@@ -34,6 +38,8 @@ const GATEWAY_STATUSES = [502, 503, 504];
 /** HTTP to one cluster: fails over among its URLs, and turns each failure into a sentence that names the fix. */
 export class Transport {
   private readonly http: AxiosInstance;
+  private readonly keptConnections: Agents;
+  private readonly newConnections: Agents;
   private preferred = 0;
   private stayUntil = 0;
 
@@ -41,9 +47,14 @@ export class Transport {
     private readonly cluster: string,
     private readonly settings: ClusterSettings,
   ) {
+    const tls = readTls(cluster, settings);
+    const agents = (options: AgentOptions): Agents => ({
+      httpAgent: new HttpAgent(options),
+      httpsAgent: new HttpsAgent({ ...options, ...tls }),
+    });
+    this.keptConnections = agents({ keepAlive: true, timeout: KEEP_IDLE_MS });
+    this.newConnections = agents({ keepAlive: false });
     this.http = axios.create({
-      httpAgent: new HttpAgent({ keepAlive: true, timeout: 5000 }),
-      httpsAgent: new HttpsAgent({ keepAlive: true, timeout: 5000, ...readTls(cluster, settings) }),
       maxContentLength: settings.maxReplyMiB * 2 ** 20,
       maxRedirects: 0,
       // HTTPS_PROXY is there for Slack; a broker's password does not go through it.
@@ -98,14 +109,22 @@ export class Transport {
 
   private async exchange(endpoint: Endpoint, request: Request, signal: AbortSignal): Promise<AxiosResponse<unknown>> {
     const { username = endpoint.username, password = endpoint.password ?? '' } = this.settings;
-    try {
-      return await this.http.request({
+    const over = (agents: Agents): Promise<AxiosResponse<unknown>> =>
+      this.http.request({
+        ...agents,
         method: request.method,
         url: `${endpoint.baseUrl}/api/${request.path}`,
         data: request.body,
         auth: username === undefined ? undefined : { username, password },
         signal,
       });
+    // A kept connection can be closed just as it is reused. A read is then made again; a change never takes that risk.
+    const again = (error: unknown): Promise<AxiosResponse<unknown>> =>
+      isAxiosError(error) && ['ECONNRESET', 'EPIPE'].includes(error.code ?? '')
+        ? over(this.newConnections)
+        : Promise.reject(error);
+    try {
+      return await (request.method === 'GET' ? over(this.keptConnections).catch(again) : over(this.newConnections));
     } catch (error) {
       throw this.noAnswer(endpoint, error);
     }

@@ -99,6 +99,20 @@ test('where every node is slow, the bot goes round them once and then stays with
   expect([...first.requests, ...second.requests].filter((path) => path === '/api/nodes')).toHaveLength(1);
 });
 
+test('a read survives a kept connection that the broker closes as it is reused', async () => {
+  const used = new Set<unknown>();
+  const server = await serve((request, response) => {
+    if (used.has(request.socket)) request.socket.destroy();
+    else well(request, response);
+    used.add(request.socket);
+  });
+  const { api } = clusterAt(server.url);
+  await api.get(['overview'], named);
+  expect(await api.change('DELETE', ['connections', 'x'])).toBe(true);
+  expect((await api.get(['nodes'], named)).value.name).toBe('ok');
+  expect(server.requests).toEqual(['/api/overview', '/api/connections/x', '/api/nodes', '/api/nodes']);
+});
+
 test('a change that got no answer is not sent to another node', async () => {
   const [broken, alive] = [await serve((request) => request.socket.destroy()), await serve(well)];
   const { api } = clusterAt('', { url: [broken.url, alive.url] });
