@@ -39,6 +39,16 @@ it("gives a dead node's queues to its incident, and an unrelated queue its own",
   expect(timeline.message(1).text).toContain('orders-elsewhere is late');
 });
 
+it('does not announce again the queues that a dead node took with it', async () => {
+  const timeline = await startTimeline({ slos: [{ ...RULE, for: '0s' }] });
+  const queues = timeline.broker.addMany(3);
+  timeline.broker.nodes[0].state = 'down';
+  for (const queue of queues) queue.changes = { state: 'down', counters: null, depth: null };
+  await timeline.pass(120);
+  expect(timeline.of('post')[0].text).toContain('3 queues');
+  expect(timeline.of('reply')).toEqual([]);
+});
+
 it('names a frozen node, and opens no second incident for the API that it hangs', async () => {
   const timeline = await startTimeline();
   timeline.broker.isHung = true;

@@ -1,4 +1,4 @@
-import type { BrokerReading } from '../../src/incidents/sweep/sweeper';
+import type { BrokerReading } from '../../src/incidents/sweep/read-broker';
 import type { BrokerNode } from '../../src/model/node';
 import type { Queue } from '../../src/model/queue';
 

@@ -92,7 +92,7 @@ export function admit(before: Incident, batch: Batch, now: number): Transition {
     const key = subjectKey(due.signal.subject);
     const earlier = known.get(key);
     if (earlier && !hasEnded(earlier)) continue;
-    known.set(key, { ...newMember(due, earlier), isNew: !earlier && !before.closed });
+    known.set(key, { ...newMember(due, earlier), isNew: !earlier && !before.closed && before.told.at !== now });
     if (!earlier) joined += 1;
   }
   const [lead = before.members[0], ...others] = known.values();
@@ -137,7 +137,7 @@ function finish(incident: Incident, now: number): Transition {
 function news(incident: Incident, now: number): Transition | undefined {
   const { members, told: last } = incident;
   const quietMs = now - last.at;
-  const newcomers = members.filter(({ isNew }) => isNew);
+  const newcomers = members.filter((member) => member.isNew && isTroubled(member));
   if (newcomers.length > 0 && quietMs >= LEAST_BETWEEN_JOIN_NOTICES_MS) {
     const [lead, ...others] = members;
     const announced: Incident = { ...incident, members: [lead, ...others.map(({ isNew, ...member }) => member)] };

@@ -1,10 +1,8 @@
+import { setImmediate as breathe } from 'node:timers/promises';
 import { SECOND_MS } from '../../common/duration';
-import { attempt, hasCode, type Seen } from '../../common/errors';
-import type { BrokerNode } from '../../model/node';
+import { hasCode, type Seen } from '../../common/errors';
 import type { Queue } from '../../model/queue';
 import type { Cluster } from '../../rabbitmq/cluster';
-import { readNodes } from '../../rabbitmq/nodes';
-import { listQueues } from '../../rabbitmq/queues';
 import type { Bot } from '../../runtime/bot';
 import { covers } from '../../slo/rules';
 import { type Lease, put, type Write } from '../../store/store';
@@ -17,6 +15,7 @@ import { attainmentHours, hourKey, hourStart, Ledger } from '../reports/ledger';
 import { commitSweep } from './commit';
 import type { SweepMetrics } from './metrics';
 import { Outage } from './outage';
+import { readBroker } from './read-broker';
 import { takeRollCall } from './roll-call';
 import { Roster, rosters } from './roster';
 import { RuleBook } from './rule-book';
@@ -35,22 +34,11 @@ export interface SweepResult {
   nextDueAt: number | null;
 }
 
-export interface BrokerReading {
-  listing: Seen<Queue[]>;
-  nodes: Seen<BrokerNode[]>;
-}
-
-async function readBroker(cluster: Cluster): Promise<BrokerReading> {
-  const [listing, nodes] = await Promise.all([attempt(listQueues(cluster)), attempt(readNodes(cluster))]);
-  return { listing, nodes };
-}
-
 /** Sweeps one cluster whenever it is told to. It has no timer and reads the time from `bot.now`. */
 export class Sweeper {
   private readonly book: RuleBook;
   private readonly surveyor: Surveyor;
   private readonly outage: Outage;
-  private readonly cluster: Cluster;
   private token: number | undefined;
   private roster = new Roster();
   private ledger = new Ledger();
@@ -62,13 +50,14 @@ export class Sweeper {
 
   constructor(
     private readonly bot: Bot,
-    cluster: Cluster,
+    private readonly cluster: Cluster,
     private readonly metrics: SweepMetrics,
     private readonly intervalSeconds: number,
   ) {
-    this.cluster = { ...cluster, api: cluster.api.with({ priority: 'background' }) };
+    // Only the extras are background work. The list itself must not wait its turn behind a snapshot or a topology.
+    const background = { ...cluster, api: cluster.api.with({ priority: 'background' }) };
     this.book = new RuleBook(bot.config);
-    this.surveyor = new Surveyor(this.cluster, bot.history, this.book);
+    this.surveyor = new Surveyor(background, bot.history, this.book);
     this.outage = new Outage(bot, cluster.name);
   }
 
@@ -87,6 +76,7 @@ export class Sweeper {
     if (listing.ok) this.reportIdleRules(listing.value);
     const now = bot.now();
     this.account(queues, now);
+    await breathe();
     const terms = clusterTerms(bot.config, book.rules, cluster);
     const { config, history } = bot;
     const sight = sightOf({ cluster, queues, nodes, terms, book, roster: this.roster, config, history, now });

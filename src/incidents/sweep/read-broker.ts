@@ -1,0 +1,25 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { attempt, type Seen } from '../../common/errors';
+import type { BrokerNode } from '../../model/node';
+import type { Queue } from '../../model/queue';
+import type { Cluster } from '../../rabbitmq/cluster';
+import { readNodes } from '../../rabbitmq/nodes';
+import { listQueues } from '../../rabbitmq/queues';
+
+export interface BrokerReading {
+  listing: Seen<Queue[]>;
+  nodes: Seen<BrokerNode[]>;
+}
+
+/** Once a node is known to be frozen, its incident waits only this long for a list that will most likely time out. */
+const PATIENCE_WHEN_FROZEN_MS = 2000;
+
+export async function readBroker(cluster: Cluster): Promise<BrokerReading> {
+  const [queues, nodes] = [attempt(listQueues(cluster)), attempt(readNodes(cluster))];
+  const givingUp = nodes.then(async (seen): Promise<Seen<Queue[]>> => {
+    if (!seen.ok || seen.value.every(({ state }) => state !== 'unresponsive')) return queues;
+    await delay(PATIENCE_WHEN_FROZEN_MS, undefined, { ref: false });
+    return { ok: false, reason: 'A frozen node hangs the management API.' };
+  });
+  return { listing: await Promise.race([queues, givingUp]), nodes: await nodes };
+}
