@@ -186,7 +186,7 @@ export const FAULTS: Fault[] = [
       await scene.ledger.fail(50_000);
       for (let kill = 0; kill < KILLS; kill++) {
         const move = await scene.prepare({ overNetwork: true });
-        await underWay(scene.shop, move, 1);
+        await underWay(scene.shop, move, random.integer(1, 1500));
         await sleep(random.between(0, 50));
         await requireUnfinished(scene.shop);
         await move.kill();

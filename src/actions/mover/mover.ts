@@ -10,7 +10,7 @@ import type { Topology } from '../../topology/topology';
 import { withFormerKey } from './by-name';
 import { FORMER_KEY, KEPT_BY, markKept, REPLAY_ID, type Signer } from './marks';
 import type { Outlet } from './outlet';
-import { addTo, emptyTally, STAY_REASONS, type StayReason } from './tally';
+import { addTo, emptyTally, type StayReason } from './tally';
 
 export interface Letter {
   routingKey: string;
@@ -213,7 +213,7 @@ export class Mover {
       if (receipt === 'confirmed' && !doubted) addTo(this.tally.moved, queue);
       else {
         each.fate = receipt === 'confirmed' ? 'doubted' : FAILED[receipt];
-        this.trouble ??= `sending to ${queue} failed: ${outlet.failure ?? STAY_REASONS[each.fate].replaceAll('them', 'messages')}`;
+        this.trouble ??= `${queue} did not take some messages${outlet.failure ? `: ${outlet.failure}` : ''}`;
       }
     }
   }

@@ -1,6 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { SECOND_MS } from '../../common/duration';
-import { attempt, BotError } from '../../common/errors';
+import { attempt, BotError, hasCode } from '../../common/errors';
 import type { Gauge, Level } from '../../rabbitmq/amqp/gauge';
 import type { Cluster } from '../../rabbitmq/cluster';
 import { readPolicies } from '../../rabbitmq/topology';
@@ -13,6 +14,8 @@ const RECHECK_EVERY_MS = 2 * SECOND_MS;
 /** In a vhost of thousands of queues a survey takes seconds, and must not become the load. */
 const REST_FOR_EACH_MS_SPENT = 10;
 const SURVEY_PATIENCE_MS = 15 * SECOND_MS;
+const MOST_FAILED_SURVEYS = 5;
+const RETRY_AFTER_MS = SECOND_MS;
 const POLICY_PATIENCE_MS = 2 * SECOND_MS;
 
 /** Keeps checking, while messages move, what was checked at approval. */
@@ -20,6 +23,7 @@ export class Sentry {
   private dueAt = Date.now() + RECHECK_EVERY_MS;
   /** What each destination would hold if nothing had left it. */
   private readonly expected = new Map<string, number>();
+  private failures = 0;
   private readonly cluster: Cluster;
 
   constructor(
@@ -43,7 +47,7 @@ export class Sentry {
 
   /** How many more messages every destination can take. It throws once there is a reason to stop. */
   async room(inFlight: number): Promise<number> {
-    if (Date.now() >= this.dueAt) await this.resurvey();
+    if (Date.now() >= this.dueAt && !(await this.resurvey())) return 0;
     const { topology, source } = this.latest;
     const size = this.size ?? meanSize(source);
     let least = Number.POSITIVE_INFINITY;
@@ -85,12 +89,22 @@ export class Sentry {
     }
   }
 
-  private async resurvey(): Promise<void> {
+  /** False while the management API does not answer. Nothing moves meanwhile. */
+  private async resurvey(): Promise<boolean> {
     const startedAt = Date.now();
     const { topology, source } = this.latest;
     const cluster = { ...this.cluster, api: this.cluster.api.within(SURVEY_PATIENCE_MS) };
-    this.latest = await survey(cluster, topology.vhost, source.name);
+    try {
+      this.latest = await survey(cluster, topology.vhost, source.name);
+    } catch (error) {
+      const mayPass = hasCode(error, 'broker-unreachable', 'broker-timeout', 'broker-reply');
+      if (!mayPass || ++this.failures >= MOST_FAILED_SURVEYS) throw error;
+      await sleep(RETRY_AFTER_MS);
+      return false;
+    }
+    this.failures = 0;
     this.dueAt = Date.now() + Math.max(RECHECK_EVERY_MS, (Date.now() - startedAt) * REST_FOR_EACH_MS_SPENT);
     refuseDuringAlarm(this.latest);
+    return true;
   }
 }
