@@ -1,0 +1,46 @@
+import { z } from 'zod';
+import { configSchema } from '../../src/config/schema';
+import { put, type Store } from '../../src/store/store';
+import { askInSlack, testBot } from '../support/context';
+import { temporaryStore } from '../support/store';
+import stored from './format-1.json';
+
+// The records were written by the first release. Every later one must read them, so they are never regenerated.
+
+const config = configSchema.parse({
+  clusters: { prod: { url: 'http://127.0.0.1:1', channel: 'C0OPS' } },
+  slos: [{ queue: 'mail', maxAge: '5s' }],
+  actions: { requesters: ['U0REQUESTER'], approvers: ['U0APPROVER'] },
+});
+let store: Store;
+
+beforeAll(async () => {
+  store = await temporaryStore();
+  for (const [name, records] of Object.entries(stored.collections)) {
+    await store.commit(Object.entries(records).map(([key, value]) => put({ name, schema: z.unknown() }, key, value)));
+  }
+});
+
+afterAll(() => store.close());
+
+const bot = () => testBot(config, store, { now: () => stored.writtenAt });
+const [snapshot] = Object.values(stored.collections.snapshots);
+
+test.each([
+  ['incidents', /exports is late/],
+  ['plans', /replay up to 1 message from orders\.dlq/],
+  ['audit', /Replayed 2 messages from orders\.dlq/],
+  ['silence', /invoices\*/],
+  ['slo', /orders.*7 min/],
+  ['health', /mail/],
+  ['changes', /binding mail\.\* added/],
+  [`snapshot id=${snapshot?.id}`, /snapshot of/],
+])('%s reads what was stored', async (command, words) => {
+  expect((await askInSlack(bot(), 'U0APPROVER', command)).text).toMatch(words);
+});
+
+test('queue history is read', async () => {
+  const { history } = bot();
+  await history.load('prod');
+  expect(history.samples({ cluster: 'prod', vhost: 'bookshop', name: 'exports' }).at(-1)).toMatchObject({ depth: 2 });
+});
