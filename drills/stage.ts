@@ -1,6 +1,7 @@
 import type { ChannelModel } from 'amqplib';
 import type { BrokerAccess } from '../test/support/broker-access';
 import { seededRandom } from '../test/support/random';
+import { waitFor } from '../test/support/wait';
 import type { QueueType, Stage } from './drill';
 
 export interface OpenStage extends Stage {
@@ -18,7 +19,8 @@ export async function openStage(broker: BrokerAccess, name: string, type: QueueT
     connections.push(connection);
     return connection;
   };
-  const connection = await connect('shop');
+  // In a cluster, a new vhost takes a moment to start on every node.
+  const connection = await waitFor(() => connect('shop'), { what: 'the vhost to start' });
   const channel = await connection.createChannel();
   channel.on('error', () => {});
   // A change may come due after its channel has closed, or its node has been killed.

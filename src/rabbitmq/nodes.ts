@@ -45,9 +45,10 @@ const columns = Object.keys(nodeSchema.shape).join(',');
 
 /** The statistics of a sound cluster arrive well within this. */
 const SUSPECT_AFTER_MS = 1000;
-/** The broker knows at once that a node has stopped, but waits ten seconds for one that is frozen. */
+/** The broker knows at once that a node has stopped, but waits five or ten seconds for one that is frozen. */
 const WAITED_FOR_A_NODE_MS = 4000;
 const ROLL_CALL_MS = 13_000;
+const PULSE_MS = 3000;
 
 /** The names outlive a command, since the broker cannot list them while a node is frozen. */
 const knownNames = new WeakMap<Cluster['settings'], string[]>();
@@ -70,7 +71,7 @@ export async function readNodes(cluster: Cluster, options: NodeOptions = {}): Pr
   );
   if (await Promise.race([settled, delay(SUSPECT_AFTER_MS, false, { ref: false })])) return statistics;
   const rollCall = callTheRoll(cluster, options);
-  const pulses = takePulses(cluster);
+  const pulses = takePulses(cluster.api, knownNames.get(cluster.settings) ?? []);
   try {
     return await Promise.race([statistics, rollCall.then((nodes) => nodes ?? statistics)]);
   } catch (error) {
@@ -105,19 +106,23 @@ async function callTheRoll({ api }: Cluster, { patient }: NodeOptions): Promise<
   const startedAt = Date.now();
   const asked = patient ? api.within(ROLL_CALL_MS) : api;
   const reply = await attempt(asked.get(['nodes'], nodesSchema, { ...manner, query: { disable_stats: true } }));
-  if (!reply.ok || reply.value.at - startedAt < WAITED_FOR_A_NODE_MS) return undefined;
+  if (!reply.ok || reply.value.value.length < 2 || reply.value.at - startedAt < WAITED_FOR_A_NODE_MS) return undefined;
   const { value, at } = reply.value;
-  return value.some(({ running }) => running === false)
-    ? value.map((raw) => toNode(raw, at, 'unresponsive'))
-    : undefined;
+  if (value.some(({ running }) => running === false)) return value.map((raw) => toNode(raw, at, 'unresponsive'));
+  // RabbitMQ 3 waits for the frozen node too, but then calls it running.
+  const pulses = takePulses(
+    asked,
+    value.map(({ name }) => name),
+  );
+  await delay(PULSE_MS, undefined, { ref: Boolean(patient) });
+  return pulses();
 }
 
 /**
- * Asks each node that last ran about itself, which hangs only for the frozen one. A busy node is slow to answer too,
+ * Asks each node about itself, which hangs only for the frozen one. A busy node is slow to answer too,
  * so this is the last resort. The result gives the nodes as they stand when it is called, if some answered and some not.
  */
-function takePulses({ api, settings }: Cluster): () => BrokerNode[] | undefined {
-  const names = knownNames.get(settings) ?? [];
+function takePulses(api: Cluster['api'], names: string[]): () => BrokerNode[] | undefined {
   const answered = new Set<string>();
   for (const name of names.length > 1 ? names : []) {
     api.get(['nodes', name, 'memory'], z.unknown(), { priority: 'vital' }).then(

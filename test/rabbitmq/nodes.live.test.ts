@@ -9,6 +9,9 @@ import { LOOPBACK } from '../support/ports';
 const ROLL_CALL_MS = 4200;
 const NODES = ['rabbit@a', 'rabbit@b', 'rabbit@c'];
 
+/** Under this prefix it answers as RabbitMQ 3 does, whose roll call names nobody. */
+const OLD = '/old';
+
 let server: Server;
 let mood: 'well' | 'one frozen' | 'all slow';
 
@@ -24,7 +27,7 @@ beforeAll(async () => {
       setTimeout(
         send,
         ROLL_CALL_MS,
-        NODES.map((name) => ({ name, running: name !== 'rabbit@c' })),
+        NODES.map((name) => ({ name, running: url.startsWith(OLD) || name !== 'rabbit@c' })),
       ).unref();
     else if (/%40[ab]\/memory/.test(url)) send({ memory: {} });
   });
@@ -33,7 +36,8 @@ beforeAll(async () => {
 
 afterAll(() => server.close().closeAllConnections());
 
-const connect = (): Cluster => clusterAt(`http://${LOOPBACK}:${(server.address() as AddressInfo).port}`);
+const connect = (prefix = ''): Cluster =>
+  clusterAt(`http://${LOOPBACK}:${(server.address() as AddressInfo).port}${prefix}`);
 const hurried = (cluster: Cluster): Cluster => ({ ...cluster, api: cluster.api.with({ fresh: true }).within(3000) });
 const ONE_FROZEN = [
   { state: 'running', alarms: null },
@@ -54,6 +58,7 @@ test('a frozen node is named within the deadline if the nodes are known, and fro
   await Promise.all([
     expect(readNodes(hurried(known))).resolves.toMatchObject(ONE_FROZEN),
     expect(readNodes(hurried(connect()), { patient: true })).resolves.toMatchObject(ONE_FROZEN),
+    expect(readNodes(hurried(connect(OLD)), { patient: true })).resolves.toMatchObject(ONE_FROZEN),
     expect(readNodes(hurried(connect()))).rejects.toMatchObject({ code: 'broker-timeout' }),
   ]);
 });
