@@ -36,8 +36,12 @@ export async function openStage(broker: BrokerAccess, name: string, type: QueueT
     connection,
     channel,
     connect,
+    // A busy broker now and then fails to start a quorum queue, which over AMQP would close the connection.
     declare: async (queue, args) => {
-      await channel.assertQueue(queue, { durable: true, arguments: { 'x-queue-type': type, ...args } });
+      const body = { durable: true, arguments: { 'x-queue-type': type, ...args } };
+      await waitFor(() => broker.api('PUT', ['queues', vhost, queue], body).then(() => true), {
+        what: `the queue ${queue}`,
+      });
     },
     after: (seconds, change) => timers.add(setTimeout(safely(change), seconds * 1000).unref()),
     every: (seconds, change) => timers.add(setInterval(safely(change), seconds * 1000).unref()),

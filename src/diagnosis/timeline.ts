@@ -21,12 +21,15 @@ export const handedOutOf: Measure = ({ counters }) =>
  */
 export const timelineOf = once(({ samples }: QueueDetail): Sample[] => {
   const fine = samples.filter(({ blur }) => !blur);
-  const restart = fine.findLastIndex((sample, index) => activityOf(sample) < activityOf(fine[index - 1] ?? sample));
+  const restart = fine.findLastIndex((sample, index) => activityOf(sample) < activityOf(fine[index - 1] ?? sample) / 2);
   const firstAlive = fine.findIndex((sample) => sample.depth + activityOf(sample) > 0);
   const alive = fine.slice(Math.max(0, restart, firstAlive - 1));
   const [before, last] = alive.slice(-2);
-  if (!before || !last || last.at - before.at >= STEP_MS) return alive;
-  const hasNews = last.depth !== before.depth || activityOf(last) !== activityOf(before);
+  if (!before || !last) return alive;
+  // The reading is a request of its own, and can be older than the history's last step.
+  const isStale = [publishedOf, handedOutOf, finishedOf].some((measure) => measure(last) < measure(before));
+  if (!isStale && last.at - before.at >= STEP_MS) return alive;
+  const hasNews = !isStale && (last.depth !== before.depth || activityOf(last) !== activityOf(before));
   return [...alive.slice(0, -1), ...(hasNews ? [{ ...last, at: before.at + STEP_MS }] : [])];
 });
 

@@ -119,6 +119,14 @@ test('a rule that names no real check is refused, with the nearest', () => {
   );
 });
 
+test('a reading that is older than the last step of the history is not taken for a restart', () => {
+  const samples = history([OUTPACED]);
+  const stale = { ...(samples.at(-2) as Sample), at: NOW + 400 };
+  expect(diagnose(observed({ queue: { samples: [...samples, stale], seenAt: stale.at } })).verdict?.id).toBe(
+    'consumers/too-slow',
+  );
+});
+
 describe('with statistics that lag', () => {
   const lag = fc.array(fc.integer({ min: 0, max: 1 }), { minLength: 30, maxLength: 30 });
   const lags = fc.record({ publishes: lag, deliveries: lag, depth: lag });

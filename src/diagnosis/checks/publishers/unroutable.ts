@@ -79,9 +79,8 @@ function lossAt(
   const missing: Series = taken.map(({ at, value }) => ({ at, value: value - (routedAt.get(at) ?? 0) }));
   const lost = riseOf(lastSeconds(missing, WINDOW_SECONDS));
   const total = riseOf(lastSeconds(taken, WINDOW_SECONDS));
-  const rhythm = rhythmOf(missing, now);
-  if (!lost?.amount || !total || !keepsHappening(rhythm)) return undefined;
-  return { lost, share: lost.amount / total.amount, lastedFor: (now - (rhythm.times[0] ?? now)) / 1000 };
+  if (!lost?.amount || !total || !keepsHappening(rhythmOf(missing, now))) return undefined;
+  return { lost, share: lost.amount / total.amount, lastedFor: (riseOf(missing)?.amount ?? 0) / lost.perSecond };
 }
 
 /** An exchange with no bindings at all was meant for a queue with none, if it is named alike or there is no other. */
