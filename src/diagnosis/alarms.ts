@@ -9,7 +9,7 @@ export function nodesInAlarm(nodes: BrokerNode[], alarm?: Alarm): BrokerNode[] {
   return nodes.filter(({ alarms }) => alarms?.some((raised) => raised === (alarm ?? raised)));
 }
 
-export function blockedConsumers({ queue, clients }: Observation): number {
+function blockedConsumers({ queue, clients }: Observation): number {
   return workersOf(queue, clients).flatMap(({ isBlocked, consumers }) => (isBlocked ? consumers : [])).length;
 }
 

@@ -7,6 +7,7 @@ import type { Sample } from '../../src/model/queue';
 import {
   deadLettersTo,
   history,
+  NOW,
   node,
   OUTPACED,
   observed,
