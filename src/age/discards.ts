@@ -2,6 +2,7 @@ import { SECOND_MS } from '../common/duration';
 import { formatDuration } from '../common/format';
 import { completed, type Sample } from '../model/queue';
 import { type Bounds, LAG_SECONDS } from './bounds';
+import { keepsFalling } from './lag';
 import type { Limits } from './limits';
 import { lastOf, nth } from './nth';
 import { consumed, type Point, secondsBetween } from './points';
@@ -31,7 +32,8 @@ export function allowForDiscards(bounds: Bounds, points: Point[], limits: Limits
   if (ttl === null) return bounds;
   const isFlowing = lastOf(points).published > nth(points, start).published;
   const isAccountedFor = now.counters.published - completed(now.counters) === now.depth;
-  if (isPublishedTo && gained + lost === 0 && (isFlowing || isAccountedFor))
+  const isExpiring = lost > 0 || isLevelUnderTraffic(points);
+  if (limits.mayPredateTtl && isPublishedTo && gained === 0 && !isExpiring && (isFlowing || isAccountedFor))
     return beforeAnyExpiry(bounds, points, ttl);
   if (bounds.low <= ttl + (isPublishedTo ? LAG_SECONDS : 0)) {
     // One that a consumer has just taken can outlive the TTL by a little.
@@ -40,7 +42,8 @@ export function allowForDiscards(bounds: Bounds, points: Point[], limits: Limits
   }
   const low = unexpiredGrowth(points, ttl);
   // Messages are seen to expire, so the head is about as old as the TTL.
-  if (isFlowing && lost > 0 && now.unacked === 0) return { low, seconds: ttl, high: ttl + LAG_SECONDS };
+  if (isFlowing && (isExpiring || gained === 0) && now.unacked === 0)
+    return { low, seconds: ttl, high: ttl + LAG_SECONDS };
   return { low, reason: `${NEITHER_COUNTED} expire after ${formatDuration(ttl)}, which is not counted either` };
 }
 
@@ -51,6 +54,16 @@ export function allowForDiscards(bounds: Bounds, points: Point[], limits: Limits
 function beforeAnyExpiry(bounds: Bounds, points: Point[], ttl: number): Bounds {
   const step = secondsBetween(nth(points, points.length - 2), lastOf(points));
   return bounds.seconds > ttl + LAG_SECONDS + STEPS_TO_SHOW_EXPIRY * step ? bounds : atMostTtl(bounds, ttl);
+}
+
+/** More comes than consumers take, step after step, and the depth does not move. */
+function isLevelUnderTraffic(points: Point[]): boolean {
+  const recent = points.slice(-STEPS_TO_SHOW_EXPIRY - 1);
+  return (
+    recent.length > STEPS_TO_SHOW_EXPIRY &&
+    keepsFalling(recent) &&
+    recent.every(({ depth }) => depth === lastOf(points).depth)
+  );
 }
 
 function atMostTtl(bounds: Bounds, ttl: number): Bounds {

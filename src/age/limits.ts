@@ -6,6 +6,8 @@ import { effectiveSettings } from '../topology/settings';
 export interface Limits {
   /** Seconds. */
   ttl: number | null;
+  /** The TTL is from a policy, which may be younger than some of the messages. */
+  mayPredateTtl: boolean;
   hasLengthLimit: boolean;
   /** It is at a length limit, and drops its oldest message for each new one. */
   isDroppingHead: boolean;
@@ -26,6 +28,7 @@ export function limitsOf(queue: Queue, samples: readonly Sample[]): Limits {
     depth + Math.max(0, (samples[index + 1]?.counters.published ?? 0) - counters.published) >= capacity;
   return {
     ttl: messageTtlMs ? messageTtlMs.value / SECOND_MS : null,
+    mayPredateTtl: messageTtlMs?.source !== 'argument',
     hasLengthLimit: !refuses && (maxLength !== undefined || maxLengthBytes !== undefined),
     isDroppingHead: !refuses && (queue.ready ?? 0) >= capacity - 1,
     hasRefusedPublishes: refuses && samples.some(mayHaveFilled),

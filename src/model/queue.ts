@@ -76,6 +76,8 @@ export interface QueueConsumer {
 export interface QueueDetail extends Queue {
   /** The broker's own history, oldest first. It ends with the queue as it is now. */
   samples: Sample[];
+  /** Why the history could not be read. `samples` then holds only the queue as it is now. */
+  historyFailure?: string;
   consumerDetails: QueueConsumer[];
   /** Empty unless the broker's `rates_mode` is `detailed`. */
   incoming: { exchange: string; published: number | null }[];

@@ -39,15 +39,21 @@ const columns = Object.keys(historySchema.shape).join(',');
 
 /** The broker's history of a queue, oldest first and ending with the queue as given. Only that, if it cannot be read. */
 export async function readSamples(cluster: Cluster, queue: Queue): Promise<Sample[]> {
+  return (await readHistory(cluster, queue)).samples;
+}
+
+/** The same, with why it could not be read. */
+export async function readHistory(cluster: Cluster, queue: Queue): Promise<{ samples: Sample[]; failure?: string }> {
   const now = sampleOf(queue);
-  if (!now) return [];
-  if (!isAddressable(queue.vhost) || !isAddressable(queue.name)) return [now];
+  if (!now) return { samples: [] };
+  if (!isAddressable(queue.vhost) || !isAddressable(queue.name)) return { samples: [now] };
   const fine = await readSpan(cluster, queue, FINE);
+  if (fine.failure) return { samples: [now], failure: fine.failure };
   const [oldest] = fine.samples;
   const mayBeOlder = oldest && now.depth > 0 && oldest.depth > completed(now.counters) - completed(oldest.counters);
   const coarse = mayBeOlder ? (await readSpan(cluster, queue, COARSE, fine.shiftMs)).samples : [];
   const earlier = coarse.filter(({ at }) => oldest && at < oldest.at);
-  return withoutPadding(cluster, [...earlier, ...upTo(now, fine.samples), now]);
+  return { samples: await withoutPadding(cluster, [...earlier, ...upTo(now, fine.samples), now]) };
 }
 
 async function readSpan(
@@ -55,12 +61,13 @@ async function readSpan(
   { vhost, name }: Queue,
   { seconds, step }: Span,
   knownShiftMs?: number,
-): Promise<{ samples: Sample[]; shiftMs: number }> {
+): Promise<{ samples: Sample[]; shiftMs: number; failure?: string }> {
   const query = { columns, lengths_age: seconds, lengths_incr: step, msg_rates_age: seconds, msg_rates_incr: step };
   const askedAt = Date.now();
   const reply = await attempt(api.find(['queues', vhost, name], historySchema, { query }));
-  const newest = reply.ok ? reply.value?.value.messages_details.at(-1) : undefined;
-  if (!reply.ok || !reply.value || !newest) return { samples: [], shiftMs: 0 };
+  if (!reply.ok) return { samples: [], shiftMs: 0, failure: reply.reason };
+  const newest = reply.value?.value.messages_details.at(-1);
+  if (!reply.value || !newest) return { samples: [], shiftMs: 0 };
   const shiftMs = knownShiftMs ?? clockShiftMs(newest.at, askedAt, reply.value.at);
   const blur = step > FINE.step ? step : undefined;
   const samples = toSamples(reply.value.value).map((sample) => ({ ...sample, at: sample.at + shiftMs, blur }));
@@ -129,7 +136,7 @@ async function withoutPadding(cluster: Cluster, samples: Sample[]): Promise<Samp
 
 const uptimesSchema = listOf(z.object({ uptime: maybeNumber }));
 const censusSchema = z.object({
-  churn_rates: z.object({ queue_created: z.number(), queue_deleted: z.number() }),
+  churn_rates: z.object({ queue_created: z.number() }),
   object_totals: z.object({ queues: z.number() }),
 });
 
@@ -144,9 +151,10 @@ async function mayHaveRestartedAt(
   const uptimes = nodes.ok ? nodes.value.value.map(({ uptime }) => uptime ?? 0) : [];
   if (uptimes.length > 0 && uptimes.every((uptime) => uptime > neededMs)) return false;
   // On a young broker, no queue has outlived a restart if it has counted the making of each.
-  const query = { columns: 'churn_rates.queue_created,churn_rates.queue_deleted,object_totals.queues' };
+  // Its count of deleted queues is no help: deleting a vhost inflates it.
+  const query = { columns: 'churn_rates.queue_created,object_totals.queues' };
   const census = await attempt(api.get(['overview'], censusSchema, { query }));
   if (!census.ok) return undefined;
   const { churn_rates: churn, object_totals: totals } = census.value.value;
-  return churn.queue_created - churn.queue_deleted < LEAST_SHARE_COUNTED * totals.queues;
+  return churn.queue_created < LEAST_SHARE_COUNTED * totals.queues;
 }

@@ -9,7 +9,7 @@ import { flag, listOf, maybeNumber, maybeText, table, texts } from './lenient';
 import { isAddressable } from './management-api';
 import { queueSchema, type RawQueue, toQueue } from './queue-fields';
 import { fetchQueuePages } from './queue-pages';
-import { readSamples } from './queue-samples';
+import { readHistory } from './queue-samples';
 
 /** A few milliseconds of parsing, after which Slack's requests get their turn. */
 const PARSE_AT_ONCE = 1000;
@@ -94,10 +94,12 @@ export async function readQueue(cluster: Cluster, ref: QueueRef): Promise<QueueD
   // The detail of a classic queue on a dead node says `running`. Only the list says `down`.
   const listed = queue.depth === null ? await attempt(listQueues(cluster, ref.vhost)) : undefined;
   const state = listed?.ok ? listed.value.find(({ name }) => name === ref.name)?.state : undefined;
+  const history = await readHistory(cluster, queue);
   return {
     ...queue,
     state: state ?? queue.state,
-    samples: await readSamples(cluster, queue),
+    samples: history.samples,
+    historyFailure: history.failure,
     consumerDetails: raw.consumer_details,
     incoming: raw.incoming,
     awaitingDeadLetter: raw.messages_dlx,

@@ -41,5 +41,8 @@ export async function readQueueStatus(
   // Only the topology tells a delay or dead-letter queue with a plain name from a work queue that lost its consumers.
   const isUnconsumed = rule && queue.depth && !queue.consumers && !queue.counters?.delivered;
   const topology = isUnconsumed ? await attempt(readNeighbourhood(cluster, ref)) : undefined;
-  return assessQueue(queue, samples, rule, topology?.ok ? rolesOf(queue, topology.value) : undefined);
+  const status = assessQueue(queue, samples, rule, topology?.ok ? rolesOf(queue, topology.value) : undefined);
+  if (!queue.historyFailure || !status.age.needsHistory || status.age.high !== null) return status;
+  const reason = `the broker's history of it could not be read. ${queue.historyFailure.replace(/\.$/, '')}`;
+  return { ...status, age: { ...status.age, reason } };
 }

@@ -112,6 +112,19 @@ test('where dead letters mix with publishes and both expire, the TTL is the boun
   expectAbout(ageOf(mixed, { arguments: { 'x-message-ttl': 30_000 } }), 30);
 });
 
+test.each([{ arguments: { 'x-message-ttl': 5000 } }, { effectivePolicy: { 'message-ttl': 5000 } }])(
+  'a depth that is level from its first sample is expiring under %j',
+  (ttl) => {
+    expectAbout(
+      ageOf(
+        every5s(50, (s) => sampleAt(s, s === 0 ? 0 : 20, { published: 4 * s })),
+        ttl,
+      ),
+      5,
+    );
+  },
+);
+
 test('missed sweeps widen the bounds, and ask for the broker’s history', () => {
   const age = ageOf([sampleAt(0, 0), ...stuck.slice(50)]);
   expect(age).toMatchObject({ low: 50, high: 310, needsHistory: true });

@@ -54,7 +54,10 @@ test('a deep queue within its SLO is well', async () => {
 
 test('a backlog whose history the broker does not give is not called well', async () => {
   const config = await configWith((path, query) => (query.has('lengths_age') ? 500 : shop(path, query)), {});
-  expect(await askInTerminal(config, 'status resets')).toMatchObject({ exitCode: 2, json: { age: { seconds: null } } });
+  expect(await askInTerminal(config, 'status resets')).toMatchObject({
+    exitCode: 2,
+    json: { age: { seconds: null, reason: expect.stringContaining('answered 500') } },
+  });
 });
 
 test('a glob lists the worst first, by lateness and not by depth', async () => {

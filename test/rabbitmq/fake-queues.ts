@@ -37,7 +37,10 @@ export function serveApi(routes: Routes): Promise<TestServer> {
   return serveHttp((request, response) => {
     const { pathname, searchParams } = new URL(request.url ?? '', 'http://broker');
     const answer = routes(pathname.split('/').slice(2).map(decodeURIComponent), searchParams) ?? 404;
-    response.writeHead(typeof answer === 'number' ? answer : 200, { 'content-type': 'application/json' });
+    response.writeHead(typeof answer === 'number' ? answer : 200, {
+      'content-type': 'application/json',
+      connection: 'close',
+    });
     response.end(JSON.stringify(typeof answer === 'number' ? { error: 'refused' } : answer));
   });
 }

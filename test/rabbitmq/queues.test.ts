@@ -120,6 +120,14 @@ describe('the broker’s history', () => {
     expect(Math.abs((age?.seconds ?? 0) - 100)).toBeLessThanOrEqual(10);
   });
 
+  test('is cut where it has run ahead of the queue’s own numbers', async () => {
+    const ahead = (): unknown => ({ ...rawHistory(10, 100), message_stats: rawHistory(60, 10).message_stats });
+    const healthy = brokerWith([rawQueue('orders', backlog(10))]);
+    const cluster = await clusterWith((path, query) => (query.has('lengths_age') ? ahead() : healthy(path, query)));
+    const published = (await readQueue(cluster, ORDERS))?.samples.map(({ counters }) => counters.published) ?? [];
+    expect(Math.max(...published)).toBe(10);
+  });
+
   test('can be done without', async () => {
     expect(await ageWith((_, query) => (query.has('lengths_age') ? 500 : undefined))).toMatchObject({ seconds: null });
   });
