@@ -30,6 +30,8 @@ const letGoOf: Measure = (sample) => handedOutOf(sample) - finishedOf(sample) - 
 
 const rejectedOf: Measure = (sample) => letGoOf(sample) - sample.counters.redelivered;
 
+const vanishedOf: Measure = (sample) => publishedOf(sample) - finishedOf(sample) - sample.depth;
+
 const droppedOf: Measure = (sample) =>
   publishedOf(sample) - (handedOutOf(sample) - sample.counters.redelivered) - (sample.depth - sample.unacked);
 
@@ -49,6 +51,8 @@ function keepsLeaving(queue: QueueDetail, measure: Measure): Rise | undefined {
 /** Messages that left without being delivered, lately and still: expired, or over a length limit. */
 export const drops = once((queue: QueueDetail): Rise | undefined => {
   const skew = (samples: Sample[]): number => Math.max(skewOf(samples, publishedOf), skewOf(samples, handedOutOf));
+  // A backlog that was requeued earlier also empties without first deliveries, but its messages are then finished.
+  if (!leftOver(queue, vanishedOf, () => 0)) return undefined;
   if (wasSeenFull(queue) || couldExpire(queue)) return leftOver(queue, droppedOf, skew);
   // With no limit in sight to explain it, it takes more to be believed.
   const dropped = leftOver(queue, droppedOf, (samples) => Math.max(skew(samples), driftOf(samples, publishedOf)));

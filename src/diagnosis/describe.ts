@@ -1,6 +1,7 @@
 import { formatBytes, formatCount, formatDuration, formatList, formatPercent, plural } from '../common/format';
 import { shareOfLimit } from '../model/node';
 import type { StepName } from './check';
+import { fallingBehind } from './departures';
 import { meanSize } from './message-size';
 import type { Observation } from './observation';
 import { overTheLast, paceOver, perSecond, rateOf, recentPace } from './pace';
@@ -10,7 +11,7 @@ import { activeConsumers, describePrefetch } from './workers';
 /** What is said of a queue, and of each step, where nothing is wrong. */
 
 /** The shortest history in which a growing backlog can be told from a burst. */
-const ENOUGH_HISTORY_SECONDS = 20;
+const ENOUGH_HISTORY_SECONDS = 15;
 /** A backlog that would be gone within this is just work in hand. */
 const IN_HAND_SECONDS = 10;
 /** A backlog that has just turned is described by this latest stretch, if it fell by this many in it. */
@@ -27,11 +28,30 @@ export function headlineWithoutCause(observation: Observation, steps: { name: st
   const { queue, unseen, lateAfter, age } = observation;
   const blind = unseen.queue ?? unseen.counters;
   if (blind) return `Cannot tell whether ${queue.name} is well. ${blind}`;
+  const doubt = lateAfter === null ? doubtAbout(observation) : undefined;
   const unknown = steps.filter(({ state }) => state === 'unknown').map(({ name }) => name);
   const gaps = unknown.length > 0 ? ` Not fully checked: ${formatList(unknown, 8)}.` : '';
+  if (doubt) return `Cannot tell whether ${queue.name} is well: ${doubt}.${gaps}`;
   if (lateAfter === null) return `No fault found: ${queue.name} ${describeState(observation)}.${gaps}`;
   const late = `its oldest message has waited ${formatDuration(age)} (SLO ${formatDuration(lateAfter)})`;
   return `${queue.name} is late, and no check explains why: ${late}. It ${describeState(observation)}.${gaps}`;
+}
+
+/** Why a queue on which no cause was found must not be called well all the same. */
+export function doubtAbout(observation: Observation): string | undefined {
+  const { queue } = observation;
+  if (roleOf(observation) !== 'work' || !queue.depth) return undefined;
+  const behind = fallingBehind(queue);
+  const holds = `it holds ${plural(queue.depth, 'message')}`;
+  if (behind?.finished === 0)
+    return `${holds}, ${rateOf(behind.arrived, behind)} arrive and none has been finished lately`;
+  if (behind && paceOver(queue, LATEST_SECONDS).growth > 0)
+    return `${holds} and has been falling behind, and no check explains why`;
+  const pace = recentPace(queue);
+  const isInHand = pace.growth < 0 || queue.depth <= perSecond(pace.finished, pace) * IN_HAND_SECONDS;
+  return !isInHand && pace.seconds < ENOUGH_HISTORY_SECONDS
+    ? `${holds}, and the broker has too little history of it to show a trend`
+    : undefined;
 }
 
 function describeState(observation: Observation): string {
@@ -45,8 +65,7 @@ function describeState(observation: Observation): string {
   if (depth === 0 && pace.arrived + pace.finished === 0) return 'is empty and idle';
   if (depth <= perSecond(pace.finished, pace) * IN_HAND_SECONDS) return `is keeping up (${flow})`;
   const holds = `holds ${plural(depth, 'message')}`;
-  if (recentPace(queue).seconds < ENOUGH_HISTORY_SECONDS)
-    return `${holds}, with too little history yet to show a trend`;
+  if (pace.finished === 0) return `${holds}, and has finished none ${overTheLast(pace)}`;
   const draining = perSecond(pace.finished - pace.arrived, pace);
   if (pace.growth >= 0 || draining <= 0 || !queue.ready) return `${holds}, with no lasting growth (${flow})`;
   return `${holds} and is draining, in about ${formatDuration(depth / draining)} (${flow})`;

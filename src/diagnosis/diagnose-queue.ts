@@ -18,7 +18,6 @@ export interface Diagnosis extends Judged {
   queue: QueueDetail;
   age: number | null;
   isBreached: boolean;
-  hasCounters: boolean;
   /** From the queue's rule. */
   links: { link: string; label: string }[];
   /** The guarded actions that the config allows, so that no button leads to a refusal. */
@@ -63,7 +62,7 @@ export async function diagnoseByName(context: Context, name: string): Promise<Di
 const LINK_LABELS = { runbook: 'Runbook', logs: 'Logs', dashboard: 'Dashboard' } as const;
 
 function conclude({ config }: StatusContext, ref: QueueRef, { observation, status }: Observed): Diagnosis {
-  const { at, queue, age, unseen } = observation;
+  const { at, queue, age } = observation;
   return {
     ...diagnose(observation),
     ref,
@@ -71,7 +70,6 @@ function conclude({ config }: StatusContext, ref: QueueRef, { observation, statu
     queue,
     age,
     isBreached: observation.breach !== null,
-    hasCounters: !unseen.counters,
     links: (['runbook', 'logs', 'dashboard'] as const).flatMap((key) => {
       const link = status?.rule?.[key];
       return link ? [{ link, label: LINK_LABELS[key] }] : [];

@@ -2,7 +2,7 @@ import { formatList } from '../common/format';
 import { globMatcher } from '../common/names';
 import { type Check, type Finding, STEPS, type StepName } from './check';
 import { checks as everyCheck } from './checks/list';
-import { describeWellStep, headlineWithoutCause } from './describe';
+import { describeWellStep, doubtAbout, headlineWithoutCause } from './describe';
 import type { Observation } from './observation';
 
 export interface Step {
@@ -18,6 +18,8 @@ export interface Judged {
   /** The earliest cause that no other cause outranks. */
   verdict: Finding | null;
   headline: string;
+  /** There is no verdict, and yet the queue cannot be called well. */
+  isInconclusive: boolean;
   steps: Step[];
 }
 
@@ -61,7 +63,8 @@ export function diagnose(observation: Observation, checks: readonly Check[] = ev
   const headline = verdict
     ? [verdict.summary, verdict.wontHelp].filter(Boolean).join(' ')
     : [headlineWithoutCause(observation, steps), ...findings.flatMap(({ loss }) => loss ?? [])].join(' ');
-  return { verdict, headline, steps };
+  const isInconclusive = !verdict && Boolean(observation.unseen.counters ?? doubtAbout(observation));
+  return { verdict, headline, isInconclusive, steps };
 }
 
 function whyNotRun({ needs }: Check, { unseen }: Observation): string | undefined {

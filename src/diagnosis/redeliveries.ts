@@ -28,6 +28,8 @@ export function redeliveriesOf(observation: Observation): Redeliveries | undefin
   });
   const window = windows.find(({ rhythm }) => rhythm.times.length >= 3) ?? windows.at(-1);
   if (!window || window.pace.redelivered === 0) return undefined;
+  // Messages that were requeued or dead-lettered long ago are marked too, but those are finished this time.
+  if (window.pace.handedOut - window.pace.finished < window.pace.redelivered / 2) return undefined;
   if (unseen.clients) return { ...window, followRestarts: null };
   // A poller's channel is not among the consumers', and it requeues without any restart.
   if (timeline.at(-1)?.counters.fetched !== lastSeconds(timeline, window.pace.seconds)[0]?.counters.fetched) {

@@ -36,9 +36,9 @@ export function diagnosisReport(diagnosis: Diagnosis): Report {
   };
 }
 
-function toneOf({ verdict, isBreached, hasCounters, steps }: Diagnosis): Tone {
+function toneOf({ verdict, isBreached, isInconclusive, steps }: Diagnosis): Tone {
   if (verdict || isBreached) return 'problem';
-  if (!hasCounters) return 'unknown';
+  if (isInconclusive) return 'unknown';
   return steps.every(({ state }) => state === 'ok') ? 'ok' : 'warning';
 }
 

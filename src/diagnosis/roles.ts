@@ -1,9 +1,9 @@
 import type { QueueDetail } from '../model/queue';
-import { deadLetterTargets } from '../topology/dead-letters';
+import { deadLetterSources, deadLetterTargets } from '../topology/dead-letters';
 import { isDeadLetterQueue, isDelayQueue, isNamedForDeadLetters, stemOf } from '../topology/roles';
 import { effectiveSettings } from '../topology/settings';
-import { queueNamed, type Topology, type TopologyQueue } from '../topology/topology';
-import { fallingBehind } from './departures';
+import { bindingsTo, queueNamed, type Topology, type TopologyQueue } from '../topology/topology';
+import { drops, fallingBehind } from './departures';
 import type { Observation } from './observation';
 
 /** Only on a work queue is a backlog, or having no consumers, a fault. */
@@ -13,8 +13,32 @@ export function roleOf({ queue, topology, unseen }: Observation): Role {
   const known = unseen.topology ? undefined : topology;
   if (queue.type === 'stream') return 'stream';
   if (queue.consumers) return 'work';
-  if (isDelayQueue(queue, known)) return 'delay';
-  return isDeadLetterQueue(queue, known) ? 'dead-letters' : 'work';
+  if (isDelayQueue(queue, known) || (known && actsAsDelay(queue, known))) return 'delay';
+  return isDeadLetterQueue(queue, known) && !(known && isWorkByAnotherName(queue, known)) ? 'dead-letters' : 'work';
+}
+
+/** Never consumed, and made to expire: on to a queue where messages do not come to rest, or to a route that is broken. */
+function actsAsDelay(queue: QueueDetail, topology: Topology): boolean {
+  const { deadLetterExchange, messageTtlMs, maxLength, maxLengthBytes } = effectiveSettings(queue, topology);
+  const wasConsumed = (queue.counters?.delivered ?? 0) + (queue.counters?.deliveredAutoAck ?? 0) > 0;
+  if (!deadLetterExchange || wasConsumed || isNamedForDeadLetters(queue.name)) return false;
+  if (!messageTtlMs && (maxLength || maxLengthBytes || !drops(queue))) return false;
+  const targets = deadLetterTargets(topology, queue.name).flatMap((name) => queueNamed(topology, name) ?? []);
+  const goesOn = (target: TopologyQueue): boolean =>
+    !isNamedForDeadLetters(target.name) &&
+    Boolean(target.consumers || effectiveSettings(target, topology).messageTtlMs);
+  return targets.length === 0 || targets.some(goesOn);
+}
+
+const NAMED_BEYOND_DOUBT = /dl[qx]|dead|poison|park/i;
+
+/** Such as `payments.failed`: it subscribes to a key or has had workers, and no queue's failures come to it. */
+function isWorkByAnotherName({ name, counters }: QueueDetail, topology: Topology): boolean {
+  const hasOrigin = topology.queues.some((other) => other.name !== name && stemOf(other.name) === stemOf(name));
+  if (NAMED_BEYOND_DOUBT.test(name) || !topology.isWhole || hasOrigin || deadLetterSources(topology, name).length > 0)
+    return false;
+  const subscribes = bindingsTo(topology, 'queue', name).some(({ key }) => ![name, '', '#'].includes(key));
+  return Boolean(counters?.published) && (subscribes || Boolean(counters?.delivered && counters.acked));
 }
 
 /** Whether work is late or piling up, which turns some risks into causes. */

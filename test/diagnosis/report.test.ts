@@ -8,8 +8,8 @@ import { NOW, OUTPACED, observed, type Scene } from './observations';
 
 function reportOn(scene: Scene, changes: Partial<Diagnosis> = {}): Report {
   const observation = observed(scene);
-  const { queue, age, unseen, breach } = observation;
-  const facts = { ref: refOf(queue), at: NOW, queue, age, isBreached: breach !== null, hasCounters: !unseen.counters };
+  const { queue, age, breach } = observation;
+  const facts = { ref: refOf(queue), at: NOW, queue, age, isBreached: breach !== null };
   return diagnosisReport({ ...diagnose(observation), ...facts, links: [], actions: [], ...changes });
 }
 
@@ -44,6 +44,12 @@ test.each<[string, Scene, Report['tone']]>([
   ['a verdict', { phases: [OUTPACED] }, 'problem'],
   ['a breach that nothing explains', { lateAfter: 60, breach: { basis: 'age', summary: 'is late' } }, 'problem'],
   ['a step that could not look', { unseen: { clients: 'It timed out.' } }, 'warning'],
+  ['a backlog with too little history', { start: { ready: 700 }, phases: [{ ...OUTPACED, seconds: 5 }] }, 'unknown'],
+  [
+    'a growing backlog that no check explains',
+    { phases: [OUTPACED], tuning: { off: 'consumers/too-slow' } },
+    'unknown',
+  ],
   ['no counters', { unseen: { counters: 'It is too new.' } }, 'unknown'],
 ])('the tone of %s', (_, scene, tone) => {
   expect(reportOn(scene).tone).toBe(tone);

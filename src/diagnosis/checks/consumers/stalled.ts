@@ -5,6 +5,7 @@ import { BACKLOG_SYMPTOMS, type Check, type Outcome } from '../../check';
 import type { Observation } from '../../observation';
 import { rateOf, recentPace } from '../../pace';
 import { rejectionsIn } from '../../retries';
+import { isInTrouble } from '../../roles';
 import { stallOf } from '../../stall';
 import {
   activeConsumers,
@@ -19,7 +20,7 @@ const STALLED_AFTER_SECONDS = 30;
 
 export const stalled: Check = {
   id: 'consumers/stalled',
-  when: 'Consumers hold messages and have acknowledged none for 30 s, and for far longer than their usual gap. A shorter pause, or one stuck worker among working ones, is a risk until the SLO is breached.',
+  when: 'Consumers hold messages and have acknowledged none for 30 s, and for far longer than their usual gap. A shorter pause, or one stuck worker among working ones, is a risk until the queue is in trouble.',
   reads: "The queue's ack counter and depth over time, and each channel's unacked messages and acks.",
   limits: 'The broker cannot see inside a handler, so a long job looks the same. A rule can allow for long jobs.',
   needs: ['counters'],
@@ -28,19 +29,18 @@ export const stalled: Check = {
   run(observation) {
     const { queue, tuning, lateAfter } = observation;
     const consumers = activeConsumers(queue);
-    if (consumers === 0 || queue.type === 'stream') return undefined;
+    if ((consumers === 0 && !queue.unacked) || queue.type === 'stream') return undefined;
     const stall = stallOf(queue);
     const allowed = tuning.stalledAfter ?? Math.min(STALLED_AFTER_SECONDS, lateAfter ?? Number.POSITIVE_INFINITY);
     if (!stall || stall.seconds < allowed / 2) return someAreStuck(observation);
     if (rejectionsIn(observation)) return undefined;
     // With nothing in hand, consumers that connected just now would look as if they had taken nothing for long.
-    if (!queue.unacked && hasNewcomer(observation, stall.seconds)) return undefined;
+    if (!queue.unacked && !observation.unseen.clients && hasNewcomer(observation, stall.seconds)) return undefined;
     const time = `${stall.isAtLeast ? 'at least ' : ''}${formatDuration(stall.seconds)}`;
     const isSingle = hasSingleActiveConsumer(queue);
-    const [who, holds, has] =
-      consumers === 1
-        ? [isSingle ? 'the single active consumer' : '1 consumer', 'holds', 'has']
-        : [plural(consumers, 'consumer'), 'hold', 'have'];
+    const [holds, has] = consumers > 1 ? ['hold', 'have'] : ['holds', 'has'];
+    const several = consumers === 0 ? 'a client that is not subscribed' : plural(consumers, 'consumer');
+    const who = isSingle && consumers > 0 ? 'the single active consumer' : several;
     const doing = queue.unacked
       ? `${holds} ${plural(queue.unacked, 'message')} and ${has} acknowledged none`
       : `${has} taken nothing`;
@@ -71,7 +71,8 @@ export const stalled: Check = {
 };
 
 /** A worker that is full and has acked nothing for the whole window, while the others work. */
-function someAreStuck({ queue, clients, tuning, lateAfter }: Observation): Outcome | undefined {
+function someAreStuck(observation: Observation): Outcome | undefined {
+  const { queue, clients, tuning } = observation;
   const workers = workersOf(queue, clients).filter(({ isShared }) => !isShared);
   const stuck = workers.filter(
     ({ unacked, prefetch, acked, delivered }) =>
@@ -84,7 +85,7 @@ function someAreStuck({ queue, clients, tuning, lateAfter }: Observation): Outco
   if (stuck.length === 0 || !othersWork || (tuning.stalledAfter ?? 0) > WORKER_WINDOW_SECONDS) return undefined;
   const held = plural(sum(stuck.map(({ unacked }) => unacked)), 'message');
   return {
-    kind: lateAfter === null ? 'risk' : 'cause',
+    kind: isInTrouble(observation) ? 'cause' : 'risk',
     summary: `${stuck.length} of ${plural(workers.length, 'worker')} stalled, holding ${held} with no ack for at least ${formatDuration(WORKER_WINDOW_SECONDS)}, while the others work.`,
     evidence: [`Held by ${describeHolders(stuck)}.`, 'A long job looks the same from the broker.'],
     advice: [

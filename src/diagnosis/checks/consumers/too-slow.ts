@@ -28,17 +28,22 @@ export const tooSlow: Check = {
     const { queue } = observation;
     const pace = paceWhileBehind(queue) ?? paceWhileLate(observation);
     const consumers = activeConsumers(queue);
-    const isPolled = consumers === 0 && (queue.counters?.fetched ?? 0) + (queue.counters?.fetchedAutoAck ?? 0) > 0;
+    const { fetched = 0, fetchedAutoAck = 0, delivered = 0 } = queue.counters ?? {};
+    // RabbitMQ 3.10 counts a poller of a quorum queue as a consumer while it holds a message.
+    const isPolled = fetched + fetchedAutoAck > 0 && (consumers === 0 || delivered === 0);
     if (!pace?.finished || (consumers === 0 && !isPolled) || roleOf(observation) !== 'work') return undefined;
     // Acks that have stopped are a stall in the making, which more consumers would not mend.
     if (stallOf(queue) && !isPolled) return undefined;
     const each = isPolled ? '' : ` (about ${formatDuration((consumers * pace.seconds) / pace.finished)} each)`;
-    const who = isPolled ? 'pollers finish' : plural(consumers, 'consumer finishes', 'consumers finish');
+    const isSingle = hasSingleActiveConsumer(queue);
+    const subscribed = isSingle
+      ? 'the single active consumer finishes'
+      : plural(consumers, 'consumer finishes', 'consumers finish');
+    const who = isPolled ? 'pollers finish' : subscribed;
     const finishing = rateOf(pace.finished, pace).replace(
       /^(.+)\//,
       (_, rate) => `${rate} message${rate === '1' ? '' : 's'}/`,
     );
-    const isSingle = hasSingleActiveConsumer(queue);
     const needed = Math.max(consumers + 1, Math.ceil((consumers * pace.arrived) / pace.finished));
     const remedy =
       isPolled || isSingle || pace.arrived < pace.finished
@@ -53,6 +58,9 @@ export const tooSlow: Check = {
           ? 'Only the single active consumer gets messages, so make its handler faster, or split the work over several queues.'
           : `Add ${isPolled ? 'pollers, or poll more often' : 'consumers'}, a few at a time, and check that the rate rises with them.`,
         'If it does not, they wait on something shared, such as a database, and more of them can swamp it. Look there first.',
+        ...(queue.consumerDetails.some(({ prefetch }) => prefetch === 1)
+          ? ['A prefetch of 1 adds a network round trip to each message. If the handler itself is quick, raise it.']
+          : []),
       ],
       wontHelp: MORE_NODES_WONT_HELP,
       next: [{ label: 'Show consumers', verb: 'consumers', queue: refOf(queue) }],

@@ -7,7 +7,7 @@ import { stemOf } from '../../../topology/roles';
 import { bindingsFrom, bindingsTo, exchangeLabel } from '../../../topology/topology';
 import type { Check } from '../../check';
 import type { Observation } from '../../observation';
-import { overTheLast } from '../../pace';
+import { overTheLast, recentPace } from '../../pace';
 import { stoppedFlow } from '../../publishers';
 import { keepsHappening, lastSeconds, rhythmOf } from '../../timeline';
 
@@ -18,7 +18,7 @@ const SAME_TIME_SECONDS = 12;
 
 export const unroutable: Check = {
   id: 'publishers/unroutable',
-  when: 'An exchange that feeds the queue, or fed it until its flow stopped, keeps taking in messages that reach no queue. Under a tenth of its traffic is a risk.',
+  when: 'An exchange that feeds the queue, or fed it until its flow stopped, keeps taking in messages that reach no queue. Under a tenth of its traffic is a risk, unless the queue has consumers and gets nothing.',
   reads: "Each exchange's counters of messages in and out, and the queue's bindings.",
   limits:
     'The broker does not keep the keys that failed. An exchange that copies other messages to several queues hides its losses.',
@@ -44,7 +44,8 @@ export const unroutable: Check = {
     const keys = bindingsTo(topology, 'queue', queue.name)
       .filter(({ source }) => source === name)
       .map(({ key }) => `"${key}"`);
-    const isCause = tookOurFlow || share >= tuning.failureShare;
+    const isStarved = Boolean(queue.consumers) && recentPace(queue).arrived === 0;
+    const isCause = tookOurFlow || isStarved || share >= tuning.failureShare;
     const summary = `Messages are being lost: about ${formatRate(lost.perSecond)} published to ${exchangeLabel(name)} (${formatPercent(share)} of its traffic) match no binding.`;
     return {
       kind: isCause ? 'cause' : 'risk',

@@ -8,6 +8,7 @@ import type { Observation } from '../../observation';
 import { overTheLast, perSecond, recentPace } from '../../pace';
 import { rejectionsIn } from '../../retries';
 import { relativesOf } from '../../roles';
+import { workersOf } from '../../workers';
 
 const NAMED_FOR_RETRIES = /retr(y|ies)|back-?off/i;
 
@@ -16,7 +17,7 @@ export const retrying: Check = {
   when: "Work keeps going round the queue's retry path, so it is later than its age here shows. A small share is a risk.",
   reads: 'The delay queues that lead back to this one, what enters them, and what this queue hands out.',
   limits:
-    'A delay queue that workers publish to counts as a retry path only if its name says so. Retries inside a worker are invisible.',
+    'A delay queue that workers publish to counts as a retry path only if they publish on the channel that they consume on, or its name says so. Retries inside a worker are invisible.',
   needs: ['counters', 'topology', 'related'],
   isAside: true,
   tunedBy: ['failureShare'],
@@ -54,9 +55,11 @@ export const retrying: Check = {
 
 /** Where all work comes in through the delay queue, it is being scheduled and not retried. */
 function retryRate(retry: QueueDetail, observation: Observation): number {
-  const { queue, topology } = observation;
+  const { queue, topology, clients } = observation;
+  const workersPublish = workersOf(queue, clients).some(({ channel }) => channel?.published);
   const rejected = deadLetterTargets(topology, queue.name).includes(retry.name) ? rejectionsIn(observation) : undefined;
   const isRepublishedTo =
-    NAMED_FOR_RETRIES.test(retry.name) && Boolean(queue.counters?.published && retry.counters?.published);
+    (workersPublish || NAMED_FOR_RETRIES.test(retry.name)) &&
+    Boolean(queue.counters?.published && retry.counters?.published);
   return rejected?.perSecond ?? (isRepublishedTo ? steadyInflow(retry)?.perSecond : undefined) ?? 0;
 }

@@ -1,6 +1,6 @@
 import { redeliveryLoop } from '../../../../src/diagnosis/checks/consumers/redelivery-loop';
 import { testCheck } from '../../check-cases';
-import { observed, STEADY } from '../../observations';
+import { history, observed, STEADY } from '../../observations';
 
 const looping = (requeued: number): ReturnType<typeof observed> =>
   observed({ phases: [{ ...STEADY, requeued }], clients: [{ channel: { redelivered: requeued * 60 } }] });
@@ -11,6 +11,15 @@ testCheck(redeliveryLoop, {
     'some requeues': [looping(1), 'risk'],
   },
   quiet: {
+    'marked messages that are each finished': observed({
+      queue: {
+        samples: history([{ seconds: 60, acked: 5 }], { ready: 500 }).map((sample) => ({
+          ...sample,
+          counters: { ...sample.counters, redelivered: sample.counters.delivered },
+        })),
+      },
+      clients: [{ channel: { redelivered: 300 } }],
+    }),
     'a rare requeue': looping(0.2),
     'a loop that has ended': observed({
       phases: [

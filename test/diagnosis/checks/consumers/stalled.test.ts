@@ -7,6 +7,11 @@ const hung = (seconds: number): Scene => ({ start: { unacked: 10 }, phases: [STE
 
 testCheck(stalled, {
   fires: {
+    'a worker that cancelled and then hung': [
+      observed({ clients: [], start: { unacked: 20 }, phases: [IDLE] }),
+      'cause',
+      /not subscribed holds 20/,
+    ],
     'a second stall': [
       observed({ start: { unacked: 10 }, phases: [STEADY, { seconds: 120 }, STEADY, { seconds: 40 }] }),
       'cause',

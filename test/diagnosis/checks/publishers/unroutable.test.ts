@@ -15,6 +15,10 @@ const traffic = (taken: number, routed: number): ExchangeTraffic => ({
 
 testCheck(unroutable, {
   fires: {
+    'a few strays while this queue gets nothing': [
+      observed({ phases: [IDLE], topology: BOUND, exchanges: [traffic(22, 20)] }),
+      'cause',
+    ],
     'a feeding exchange that routes nothing': [
       observed({ phases: [IDLE], topology: BOUND, exchanges: [traffic(5, 0)] }),
       'cause',

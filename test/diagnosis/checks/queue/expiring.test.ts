@@ -15,6 +15,14 @@ testCheck(expiring, {
     'a TTL on each message': [observed(SHEDDING), 'cause', /their own TTL/],
   },
   quiet: {
+    'a requeued backlog that is being worked off': observed({
+      queue: {
+        samples: history([{ seconds: 60, acked: 5 }], { ready: 500 }).map((sample) => ({
+          ...sample,
+          counters: { ...sample.counters, redelivered: sample.counters.delivered },
+        })),
+      },
+    }),
     'a delivery counter that stands still for two steps': observed({
       phases: [STEADY, { seconds: 10, published: 10, dropped: 10 }],
       queue: { arguments: TTL },

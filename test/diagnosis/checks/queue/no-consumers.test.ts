@@ -10,6 +10,10 @@ const ROUND = [
 
 testCheck(noConsumers, {
   fires: {
+    'a work queue named like an error queue': [
+      observed({ clients: [], phases: [STEADY, { seconds: 30, published: 10 }], queue: { name: 'payments.failed' } }),
+      'cause',
+    ],
     'a flow that nobody takes': [
       observed({ ...ABANDONED, queue: { arguments: { 'x-max-priority': 5 } } }),
       'cause',
@@ -41,6 +45,18 @@ testCheck(noConsumers, {
     ],
   },
   quiet: {
+    'the first of a chain of delays': observed({
+      ...ABANDONED,
+      queue: { arguments: { 'x-message-ttl': 90_000, ...deadLettersTo('next') } },
+      related: [queueWith([], { name: 'next', arguments: { 'x-message-ttl': 90_000, ...deadLettersTo('last') } })],
+    }),
+    'a plainly named queue whose messages each carry a delay': observed({
+      clients: [],
+      start: { ready: 50 },
+      phases: [{ seconds: 60, published: 5, dropped: 5 }],
+      queue: { arguments: deadLettersTo('next') },
+      related: [queueWith([], { name: 'next', consumers: 1 })],
+    }),
     'an idle queue': observed({ clients: [], phases: [IDLE] }),
     'a poller': observed({ clients: [], start: { ready: 50 }, phases: [{ seconds: 60, published: 2, polled: 2 }] }),
     'a stream': observed({ ...ABANDONED, queue: { type: 'stream' } }),

@@ -9,6 +9,10 @@ function delayQueue(name: string, rate: number): ReturnType<typeof queueWith> {
 
 testCheck(retrying, {
   fires: {
+    'workers that publish to a plainly named one': [
+      observed({ clients: [{ channel: { published: 240 } }], related: [delayQueue('later', 4)] }),
+      'cause',
+    ],
     'rejections that come back': [
       observed({
         phases: [{ seconds: 60, published: 5, deadLettered: 5, acked: 5, rejected: 5 }],
