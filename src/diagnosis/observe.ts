@@ -104,6 +104,7 @@ function gapsInQueue(status: Seen<QueueStatus<QueueDetail>>): Observation['unsee
   }
   if (queue.counters === null)
     return { counters: 'The broker has no message counters for the queue yet, or they are switched off.' };
+  if (queue.historyFailure) return { counters: `The queue's history could not be read. ${queue.historyFailure}` };
   return queue.samples.length < 2 ? { counters: 'The broker gave no history of the queue.' } : {};
 }
 

@@ -89,21 +89,33 @@ test('diagnose gives the fixed JSON shape and exit codes, and the links of the r
   });
 });
 
-test('when one request fails, its steps are unknown and the rest still answer', async () => {
+/** Diagnoses the hung workers through a proxy that answers some requests with an error. */
+async function askWhileFailing(failing: RegExp): Promise<Answered & { paths: string[] }> {
   const paths: string[] = [];
   const proxy = createServer((incoming, reply) => {
     const { url: path = '', method, headers } = incoming;
     paths.push(`${method} ${path.split('?')[0]}`);
-    if (path.startsWith('/api/nodes')) return void reply.writeHead(500).end();
-    request({ host: LOOPBACK, port: broker.managementPort, path, headers }, (answer) => {
-      answer.pipe(reply.writeHead(answer.statusCode ?? 502, answer.headers));
+    if (failing.test(path)) return void reply.writeHead(500).end();
+    request({ host: LOOPBACK, port: broker.managementPort, path, headers }, (passed) => {
+      passed.pipe(reply.writeHead(passed.statusCode ?? 502, passed.headers));
     }).end();
   });
   await new Promise<void>((resolve) => proxy.listen(0, LOOPBACK, resolve));
   const url = broker.monitor.url.replace(/\d+$/, `${(proxy.address() as AddressInfo).port}`);
-  const { json } = await ask('diagnose work', 'workers hang from the start', url).finally(() =>
+  const answer = await ask('diagnose work', 'workers hang from the start', url).finally(() =>
     proxy.close().closeAllConnections(),
   );
+  return { ...answer, paths };
+}
+
+test('a queue whose history cannot be read is not called well', async () => {
+  const { exitCode, json } = await askWhileFailing(/lengths_age/);
+  expect(exitCode).toBe(2);
+  expect(json.headline).toMatch(/^Cannot tell .* history could not be read/);
+});
+
+test('when one request fails, its steps are unknown and the rest still answer', async () => {
+  const { json, paths } = await askWhileFailing(/^\/api\/nodes/);
   expect(json.verdict.id).toBe('consumers/stalled');
   expect(json.steps[0]).toMatchObject({ state: 'unknown', reason: expect.stringMatching(/answered 500/) });
   expect(json.steps[3].state).toBe('ok');

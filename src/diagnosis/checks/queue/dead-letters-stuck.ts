@@ -17,7 +17,10 @@ export const deadLettersStuck: Check = {
   run({ queue, topology, unseen }) {
     if (!queue.awaitingDeadLetter) return undefined;
     const held = seriesOf(lastSeconds(timelineOf(queue), STUCK_SECONDS), (sample) => sample.depth - backlogOf(sample));
-    const isStuck = held.every(({ value }) => value > 0) && stepsOf(held).every(({ value }) => value >= 0);
+    // The depth and its parts are sampled apart, so one step may dip.
+    const dips = stepsOf(held).filter(({ value }) => value < 0).length;
+    const isStuck =
+      held.every(({ value }) => value > 0) && dips <= 1 && queue.awaitingDeadLetter >= (held[0]?.value ?? 0);
     if (!isStuck || changeOf(held).seconds < STUCK_SECONDS) return undefined;
     const hasNoTarget = !unseen.topology && deadLetterTargets(topology, queue.name).length === 0;
     const why = hasNoTarget ? 'no queue is bound to take them' : 'their target does not confirm them';

@@ -12,6 +12,7 @@ function holding(counts: number[]): ReturnType<typeof observed> {
 
 testCheck(deadLettersStuck, {
   fires: {
+    'one skewed sample': [holding([90, 107, 124, 120, 150]), 'cause'],
     'dead letters that stay': [holding([3, 3, 5, 8, 8]), 'cause', /8 messages cannot leave, because no queue is bound/],
   },
   quiet: {
