@@ -1,7 +1,8 @@
 import { MINUTE_MS } from '../../common/duration';
+import { groupBy } from '../../topology/topology';
 import { hasEnded, type Incident, isTroubled, subjectKey } from './incident';
 import type { Due } from './signal';
-import { admit, type Batch, open, type Transition } from './transitions';
+import { admit, open, type Transition } from './transitions';
 
 /** Trouble that returns within this long reopens its thread. */
 export const REOPEN_WITHIN_MS = 30 * MINUTE_MS;
@@ -85,15 +86,4 @@ function explains({ members: [cause] }: Incident, { signal, since }: Due, lateTo
   // A dead node also takes the consumers that were connected to it, wherever their queues live.
   if (lateTogether > MOST_SINGLES) return true;
   return signal.node === cause.subject.name || signal.isUnavailable === true || signal.condition === 'gone';
-}
-
-function groupBy<Key>(dues: Due[], keyOf: (due: Due) => Key): Map<Key, Batch> {
-  const batches = new Map<Key, Batch>();
-  for (const due of dues) {
-    const key = keyOf(due);
-    const batch = batches.get(key);
-    if (batch) batch.push(due);
-    else batches.set(key, [due]);
-  }
-  return batches;
 }
