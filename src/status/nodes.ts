@@ -1,6 +1,7 @@
 import type { Seen } from '../common/errors';
 import { formatCount, formatList } from '../common/format';
 import type { BrokerNode } from '../model/node';
+import { sum } from '../model/series';
 import type { Block, Tone } from '../report/report';
 import type { QueueStatus } from './assess';
 
@@ -40,9 +41,7 @@ export function totals(statuses: QueueStatus[], clusters: ClusterNodes[]): Block
   const total = (part: 'ready' | 'unacked' | 'consumers'): string => {
     const known = queues.flatMap((queue) => queue[part] ?? []);
     if (known.length === 0 && queues.length > 0) return formatCount(null);
-    return (
-      (known.length < queues.length ? 'at least ' : '') + formatCount(known.reduce((sum, count) => sum + count, 0))
-    );
+    return (known.length < queues.length ? 'at least ' : '') + formatCount(sum(known));
   };
   const nodes = clusters.flatMap((one) => (one.nodes.ok ? one.nodes.value : []));
   const isComplete = clusters.every((one) => one.nodes.ok);

@@ -7,6 +7,7 @@ import { isInScope } from '../dispatch/scope';
 import { mergeSamples } from '../history/thinning';
 import { LONGEST_SWEEP_GAP_MS } from '../history/track';
 import { type Queue, queueKey } from '../model/queue';
+import { sum } from '../model/series';
 import type { Cluster } from '../rabbitmq/cluster';
 import { readRoughRates } from '../rabbitmq/queue-rates';
 import { readSamples } from '../rabbitmq/queue-samples';
@@ -103,7 +104,7 @@ export async function survey(
     listings,
     statuses: all.flatMap(({ statuses }) => statuses),
     quiet: new Set(all.flatMap(({ quiet }) => quiet)),
-    unread: all.reduce((sum, { unread }) => sum + unread, 0),
+    unread: sum(all.map(({ unread }) => unread)),
   };
 }
 

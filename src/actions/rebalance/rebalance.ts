@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { formatCount, plural } from '../../common/format';
 import { channelSettings, onlyCluster } from '../../dispatch/scope';
 import { writeArgs } from '../../dispatch/words';
+import { sum } from '../../model/series';
 import type { Cluster } from '../../rabbitmq/cluster';
 import { listOf, maybeText } from '../../rabbitmq/lenient';
 import type { Block } from '../../report/report';
@@ -108,7 +109,7 @@ function ledBy(node: string, leaders: Leaders): number {
 /** How many leaders are on nodes that have more than their share. */
 function surplus(nodes: string[], leaders: Leaders): number {
   const share = Math.ceil(leaders.size / nodes.length);
-  return nodes.reduce((sum, node) => sum + Math.max(0, ledBy(node, leaders) - share), 0);
+  return sum(nodes.map((node) => Math.max(0, ledBy(node, leaders) - share)));
 }
 
 function isEven(nodes: string[], leaders: Leaders): boolean {

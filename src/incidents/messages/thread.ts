@@ -1,4 +1,5 @@
 import { formatCount, formatDuration, formatList, plural } from '../../common/format';
+import { sum } from '../../model/series';
 import type { Block, Fact, Report } from '../../report/report';
 import { spansOf } from '../../report/text';
 import { highest, type Incident, type Work } from '../life-cycle/incident';
@@ -65,7 +66,7 @@ function closingSummary(incident: Incident): Report {
   if (incident.diagnosis)
     facts.push({ label: cause ? causeLabel(incident) : 'Cause', value: cause?.summary ?? 'None was found.' });
   const works = members.flatMap(({ work }) => work ?? []);
-  const total = (part: keyof Work): number => works.reduce((sum, work) => sum + work[part], 0);
+  const total = (part: keyof Work): number => sum(works.map((work) => work[part]));
   const work = { done: total('done'), rejected: total('rejected'), discarded: total('discarded') };
   const items = timeline.map(({ at, text }) => ({ text: [{ time: at }, ' ', ...spansOf(text)] }));
   return {

@@ -2,6 +2,7 @@ import { HOUR_MS, SECOND_MS } from '../../common/duration';
 import { formatCount, formatDuration, formatList, plural } from '../../common/format';
 import type { Context } from '../../dispatch/command';
 import { shareOfLimit } from '../../model/node';
+import { median } from '../../model/series';
 import type { Block, Report, Tone } from '../../report/report';
 import type { SloState } from '../../slo/judge';
 import type { QueueStatus } from '../../status/assess';
@@ -15,7 +16,6 @@ import {
   formatShare,
   incidentBlocks,
   leastAttainedFirst,
-  median,
   overallShare,
   recoveryTimes,
 } from './past-blocks';

@@ -1,5 +1,6 @@
 import { HOUR_MS, SECOND_MS } from '../../common/duration';
 import { formatCount, formatDuration, formatList, plural } from '../../common/format';
+import { median, sum } from '../../model/series';
 import type { Block, ListItem, Report } from '../../report/report';
 import type { PastIncident } from '../records';
 import type { QueueAttainment } from './attainment';
@@ -18,8 +19,8 @@ export function formatShare(share: number | null): string {
 }
 
 export function overallShare(queues: QueueAttainment[]): number | null {
-  const met = queues.reduce((sum, queue) => sum + queue.met, 0);
-  const late = queues.reduce((sum, queue) => sum + queue.late, 0);
+  const met = sum(queues.map((queue) => queue.met));
+  const late = sum(queues.map((queue) => queue.late));
   return met + late > 0 ? met / (met + late) : null;
 }
 
@@ -95,11 +96,6 @@ export function recoveryTimes(closed: PastIncident[]): number[] {
     .filter(({ recovered }) => recovered)
     .map(({ startedAt, endedAt }) => Math.max(1, Math.round((endedAt - startedAt) / SECOND_MS)))
     .sort((a, b) => a - b);
-}
-
-export function median(sorted: number[]): number | null {
-  const [low, high] = [sorted[Math.ceil(sorted.length / 2) - 1], sorted[Math.floor(sorted.length / 2)]];
-  return low === undefined || high === undefined ? null : (low + high) / 2;
 }
 
 export function incidentBlocks({ open, closed }: Past): Block[] {
