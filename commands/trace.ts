@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { BotError } from '../src/common/errors';
 import { formatList } from '../src/common/format';
-import { nearestNames } from '../src/common/names';
+import { nearestHint, nearestNames } from '../src/common/names';
 import { defineCommand } from '../src/dispatch/command';
 import { findQueue, queueButton } from '../src/dispatch/find-queue';
 import { writeArgs } from '../src/dispatch/words';
@@ -55,8 +55,5 @@ function traceInFile(scenes: LintScene[], name: string, file: string): Report {
     name,
     scenes.flatMap(({ topology }) => topology.queues.map((queue) => queue.name)),
   );
-  throw new BotError(
-    'not-found',
-    `${file} has no queue "${name}".${nearest.length > 0 ? ` Nearest: ${formatList(nearest)}.` : ''}`,
-  );
+  throw new BotError('not-found', `${file} has no queue "${name}".${nearestHint(nearest)}`);
 }

@@ -1,6 +1,7 @@
 import { distance } from 'fastest-levenshtein';
 import wildcardMatch from 'wildcard-match';
 import { BotError } from './errors';
+import { formatList } from './format';
 
 /** Matching backtracks, at a cost that grows as the name's length to the power of the number of stars. */
 export const MOST_GLOB_STARS = 4;
@@ -32,4 +33,9 @@ export function nearestNames(wanted: string, names: Iterable<string>, most = 3):
     .sort((a, b) => a.edits - b.edits || a.name.localeCompare(b.name))
     .slice(0, most)
     .map(({ name }) => name);
+}
+
+/** To follow a sentence that says what was not found. Empty when nothing is near. */
+export function nearestHint(nearest: string[]): string {
+  return nearest.length > 0 ? ` Nearest: ${formatList(nearest)}.` : '';
 }

@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { attempt, BotError, hasCode } from '../common/errors';
-import { formatList } from '../common/format';
-import { nearestNames } from '../common/names';
+import { nearestHint, nearestNames } from '../common/names';
 import type { Grants } from '../topology/access';
 import type { Cluster } from './cluster';
 import { listOf } from './lenient';
@@ -32,10 +31,9 @@ export async function readGrants(cluster: Cluster, vhost: string, user: string):
 async function unknownUser({ api, name }: Cluster, user: string): Promise<BotError> {
   const users = await attempt(api.get(['users'], listOf(nameSchema), { query }));
   const nearest = nearestNames(user, users.ok ? users.value.value.map((each) => each.name) : []);
-  const hint = nearest.length > 0 ? ` Nearest: ${formatList(nearest)}.` : '';
   return new BotError(
     'not-found',
-    `There is no user "${user}" on ${name}.${hint}\nUsers from LDAP or OAuth 2 get their rights there, where the bot cannot look.`,
+    `There is no user "${user}" on ${name}.${nearestHint(nearest)}\nUsers from LDAP or OAuth 2 get their rights there, where the bot cannot look.`,
     nearest.map((near) => ({ label: near, change: { user: near } })),
   );
 }

@@ -1,6 +1,5 @@
 import { attempt, BotError } from '../common/errors';
-import { formatList } from '../common/format';
-import { globMatcher, nearestNames } from '../common/names';
+import { globMatcher, nearestHint, nearestNames } from '../common/names';
 import type { Context } from '../dispatch/command';
 import { findQueue } from '../dispatch/find-queue';
 import { readNodes } from '../rabbitmq/nodes';
@@ -76,10 +75,9 @@ export function matching(listings: Listing[], glob: string): Listing[] {
     glob.replace(/[*?]/g, ''),
     listings.flatMap(({ queues }) => queues.map(({ name }) => name)),
   );
-  const hint = nearest.length > 0 ? ` Nearest: ${formatList(nearest)}.` : '';
   throw new BotError(
     'not-found',
-    `No queue matches "${glob}".${hint}`,
+    `No queue matches "${glob}".${nearestHint(nearest)}`,
     nearest.map((name) => ({ label: name, change: { queue: name } })),
   );
 }

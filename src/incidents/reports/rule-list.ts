@@ -1,6 +1,6 @@
 import { attempt } from '../../common/errors';
 import { formatCount, formatDuration, formatList, plural } from '../../common/format';
-import { globMatcher, nearestNames } from '../../common/names';
+import { globMatcher, nearestHint, nearestNames } from '../../common/names';
 import type { SloRule } from '../../config/slos';
 import type { Context } from '../../dispatch/command';
 import type { Queue } from '../../model/queue';
@@ -70,7 +70,7 @@ function whyIdle({ rule, takenEarlier }: RuleCoverage, queues: Queue[]): string 
     return `It matches no queue of its own: earlier rules take the ${plural(takenEarlier, 'queue')} that it names.`;
   const names = queues.map(({ name }) => name);
   const nearest = nearestNames(rule.queue.replace(/[*?]/g, ''), names);
-  return `It matches no queue.${nearest.length > 0 ? ` Nearest: ${formatList(nearest)}.` : ''}`;
+  return `It matches no queue.${nearestHint(nearest)}`;
 }
 
 function describeRule(rule: SloRule): Span[] {
