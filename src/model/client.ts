@@ -52,8 +52,13 @@ export interface Clients {
   connections: ClientConnection[];
 }
 
+/** The client's `host:port`, from the broker's name for a connection or a channel. */
+export function peerOf(name: string): string {
+  return name.replace(/ -> .*/, '');
+}
+
 export function connectionLabel({ label, name }: ClientConnection): string {
-  return label ?? name.replace(/ -> .*/, '');
+  return label ?? peerOf(name);
 }
 
 /** What publishers sent to one exchange, and how many copies it routed to queues. */

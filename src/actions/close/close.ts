@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { BotError, type Choice } from '../../common/errors';
 import { formatCount, formatList, plural } from '../../common/format';
 import { type FoundQueue, findQueue, queueButton } from '../../dispatch/find-queue';
+import { peerOf } from '../../model/client';
 import type { Cluster } from '../../rabbitmq/cluster';
 import {
   type ConnectionUse,
@@ -89,10 +90,6 @@ export const closeAction: Action<Arguments, z.output<typeof details>, FoundQueue
     return { state: run.signal.aborted ? 'stopped' : 'failed', report: { tone: 'unknown', headline, buttons } };
   },
 };
-
-function peerOf(connection: string): string {
-  return connection.replace(/ -> .*/, '');
-}
 
 function choose(queue: string, subscriptions: Subscription[], { consumer, connection }: Arguments): string {
   const all = subscriptions.filter((subscription) => subscription.queue === queue);
