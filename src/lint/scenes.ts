@@ -4,7 +4,7 @@ import { readTextFile } from '../config/text-file';
 import { rateInto } from '../diagnosis/checks/topology/traffic';
 import type { Context } from '../dispatch/command';
 import type { Clients } from '../model/client';
-import { HOW_TO_SEE_A_VHOST, listVhosts } from '../rabbitmq/broker-info';
+import { howToSeeVhost, listVhosts } from '../rabbitmq/broker-info';
 import { listChannels, listConnections } from '../rabbitmq/clients';
 import type { Cluster } from '../rabbitmq/cluster';
 import { readLinks } from '../rabbitmq/links';
@@ -12,7 +12,6 @@ import { readNodes } from '../rabbitmq/nodes';
 import { readTopologies, unseenVhost } from '../rabbitmq/topology';
 import { parseDefinitions } from '../topology/definitions/parse';
 import { topologiesOf } from '../topology/definitions/topologies';
-import { shellCommand } from '../topology/phrase';
 import type { Topology } from '../topology/topology';
 import type { LintScene } from './lint';
 
@@ -77,7 +76,7 @@ export async function scenesOnBroker(
   );
   const seen = new Set(topologies.map((topology) => topology.vhost));
   const hidden = vhosts.filter((name) => !seen.has(name));
-  const grant = HOW_TO_SEE_A_VHOST.replace('<vhost>', () => shellCommand(hidden[0] ?? ''));
+  const grant = howToSeeVhost(hidden[0] ?? '');
   const gap = `The bot's user on ${cluster.name} has no permissions in the vhost ${formatList(hidden)}. ${grant}`;
   return { scenes, gaps: hidden.length > 0 ? [gap] : [] };
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { BotError } from '../common/errors';
+import { shellCommand } from '../topology/phrase';
 import type { Cluster } from './cluster';
 import { listOf, maybeText } from './lenient';
 
@@ -32,3 +33,7 @@ export async function listVhosts(cluster: Cluster): Promise<string[]> {
 
 export const HOW_TO_SEE_A_VHOST =
   'To let it look and do nothing else: rabbitmqctl set_permissions -p <vhost> <user> "^$" "^$" "^$"';
+
+export function howToSeeVhost(vhost: string): string {
+  return HOW_TO_SEE_A_VHOST.replace('<vhost>', () => shellCommand(vhost));
+}

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import { BotError } from '../common/errors';
-import { shellCommand } from '../topology/phrase';
 import { withPolicies } from '../topology/policies';
 import {
   type Binding,
@@ -10,7 +9,7 @@ import {
   type Topology,
   type TopologyQueue,
 } from '../topology/topology';
-import { HOW_TO_SEE_A_VHOST, readVersion } from './broker-info';
+import { howToSeeVhost, readVersion } from './broker-info';
 import type { Cluster } from './cluster';
 import { listOf } from './lenient';
 import { isAddressable } from './management-api';
@@ -149,7 +148,7 @@ function policiesOf({ policy, operatorPolicy, effectivePolicy }: TopologyQueue):
 }
 
 export function unseenVhost(cluster: Cluster, vhost: string): BotError {
-  const grant = HOW_TO_SEE_A_VHOST.replace('<vhost>', () => shellCommand(vhost));
+  const grant = howToSeeVhost(vhost);
   const causes = `It does not exist, or the bot's user has no permissions there. ${grant}`;
   return new BotError('not-found', `The bot sees no vhost "${vhost}" on ${cluster.name}. ${causes}`);
 }
