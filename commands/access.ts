@@ -4,8 +4,8 @@ import { type Context, defineCommand } from '../src/dispatch/command';
 import { chooseExchange, type Place, searchExchange } from '../src/dispatch/find-exchange';
 import { findQueue } from '../src/dispatch/find-queue';
 import { onlyCluster } from '../src/dispatch/scope';
+import { readGrants } from '../src/rabbitmq/permissions';
 import { readNeighbourhood } from '../src/rabbitmq/topology-neighbourhood';
-import { readGrants } from '../src/rabbitmq/topology-permissions';
 import type { Resource } from '../src/topology/access';
 import { accessReport, needsAdministratorReport } from '../src/topology/reports/access';
 

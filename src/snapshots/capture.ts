@@ -1,8 +1,8 @@
 import { attempt, type Seen } from '../common/errors';
 import type { Cluster } from '../rabbitmq/cluster';
+import { type Row, readQueueRows, readRows } from '../rabbitmq/snapshot-rows';
 import { readBindings, readFrame, unseenVhost } from '../rabbitmq/topology';
 import { readNeighbourhood } from '../rabbitmq/topology-neighbourhood';
-import { type Row, readQueueRows, readRows } from '../rabbitmq/topology-state';
 import { deadLetterChain } from '../topology/dead-letters';
 import { feedingExchanges } from '../topology/feeders';
 import { effectiveSettings } from '../topology/settings';

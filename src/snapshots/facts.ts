@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { truncate } from '../common/format';
-import type { Subscription } from '../rabbitmq/topology-state';
+import type { ConsumerPrefetch } from '../rabbitmq/prefetches';
 import { groupBy, isBuiltIn, type Topology, type TopologyQueue } from '../topology/topology';
 import { redact } from './redact';
 
@@ -42,7 +42,7 @@ export function keyOf(vhost: string, kind: Thing['kind'], name: string, ...more:
 }
 
 /** Without subscriptions, which the broker gives only with statistics on, consumers are left out. */
-export function factsOf(topologies: Topology[], subscriptions: Subscription[]): Facts {
+export function factsOf(topologies: Topology[], subscriptions: ConsumerPrefetch[]): Facts {
   const facts: Facts = new Map();
   const consumersOf = groupBy(subscriptions, ({ vhost, queue }) => keyOf(vhost, 'consumers', queue));
   for (const { vhost, queues, exchanges, bindings, policies } of topologies) {
@@ -87,7 +87,7 @@ function queueValues({
   return { type, durable, 'auto-delete': autoDelete, policy, 'operator policy': operatorPolicy, ...others };
 }
 
-function prefetchOf(consumers: Subscription[]): string {
+function prefetchOf(consumers: ConsumerPrefetch[]): string {
   const values = [...new Set(consumers.flatMap(({ prefetch }) => prefetch ?? []))].sort((a, b) => a - b);
   return values.map((value) => (value === 0 ? 'unlimited' : value)).join(', ');
 }

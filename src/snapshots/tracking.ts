@@ -1,8 +1,8 @@
 import { MINUTE_MS, SECOND_MS } from '../common/duration';
 import { attempt, BotError } from '../common/errors';
 import type { Cluster } from '../rabbitmq/cluster';
+import { listPrefetches } from '../rabbitmq/prefetches';
 import { readTopologies } from '../rabbitmq/topology';
-import { listSubscriptions } from '../rabbitmq/topology-state';
 import type { Bot, Service } from '../runtime/bot';
 import { shareOut } from '../runtime/leases';
 import { repeat } from '../runtime/repeat';
@@ -84,7 +84,7 @@ export async function trackOnce(
 export async function lookAt(cluster: Cluster, now: () => number, earlier?: Facts): Promise<Look> {
   const [topologies, subscriptions] = await Promise.all([
     readTopologies(cluster, undefined, { withUsage: false }),
-    attempt(listSubscriptions(cluster)),
+    attempt(listPrefetches(cluster)),
   ]);
   if (topologies.length === 0)
     throw new BotError('broker-forbidden', `The bot's user on ${cluster.name} can see no vhost.`);

@@ -1,4 +1,4 @@
-import type { Subscription } from '../../src/rabbitmq/topology-state';
+import type { ConsumerPrefetch } from '../../src/rabbitmq/prefetches';
 import { plainText } from '../../src/report/text';
 import { advance } from '../../src/snapshots/change-log';
 import { changesReport } from '../../src/snapshots/changes-report';
@@ -10,7 +10,7 @@ import { pauseAfter } from '../../src/snapshots/tracking';
 import { QUORUM, RETRY_LOOP, type Sketch, topologyOf } from '../topology/build';
 
 function lookOf(sketch: Sketch, prefetches: number[] = []): Look {
-  const consumers = prefetches.map((prefetch): Subscription => ({ vhost: 'shop', queue: 'q', prefetch }));
+  const consumers = prefetches.map((prefetch): ConsumerPrefetch => ({ vhost: 'shop', queue: 'q', prefetch }));
   return { at: 1000, facts: factsOf([topologyOf(sketch)], consumers) };
 }
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Cluster } from './cluster';
-import { listOf, maybeNumber } from './lenient';
+import { listOf } from './lenient';
 
 /** An object as the broker gives it, with only the fields that are known to hold no secret. */
 export type Row = Record<string, unknown>;
@@ -57,26 +57,6 @@ export async function readQueueRows(
   if (row?.name !== name) return { queues: [], consumers: [] };
   const consumers = row.consumer_details.map((consumer) => pick(consumer, fieldsOf('consumers')));
   return { queues: [pick(row, fieldsOf('queues'))], consumers };
-}
-
-export interface Subscription {
-  vhost: string;
-  queue: string;
-  prefetch: number | null;
-}
-
-const subscriptionsSchema = listOf(
-  z.object({ queue: z.object({ vhost: z.string(), name: z.string() }), prefetch_count: maybeNumber }).transform(
-    ({ queue, prefetch_count }): Subscription => ({
-      vhost: queue.vhost,
-      queue: queue.name,
-      prefetch: prefetch_count,
-    }),
-  ),
-);
-
-export async function listSubscriptions({ api }: Cluster): Promise<Subscription[]> {
-  return (await api.get(['consumers'], subscriptionsSchema, { query: { columns: 'queue,prefetch_count' } })).value;
 }
 
 function pathOf(kind: Kind, vhost: string | undefined): string[] {
