@@ -37,3 +37,11 @@ export const HOW_TO_SEE_A_VHOST =
 export function howToSeeVhost(vhost: string): string {
   return HOW_TO_SEE_A_VHOST.replace('<vhost>', () => shellCommand(vhost));
 }
+
+const userSchema = z.object({ name: z.string(), tags: z.union([z.array(z.string()), z.string()]).catch([]) });
+
+/** The management user that the bot signs in as. Some brokers give its tags as one string, with commas between. */
+export async function readOwnUser({ api }: Cluster): Promise<{ name: string; tags: string[] }> {
+  const { name, tags } = (await api.get(['whoami'], userSchema)).value;
+  return { name, tags: String(tags).split(',') };
+}

@@ -1,6 +1,6 @@
-import { z } from 'zod';
 import { BotError } from '../../common/errors';
 import type { BrokerNode } from '../../model/node';
+import { readOwnUser } from '../../rabbitmq/broker-info';
 import type { Cluster } from '../../rabbitmq/cluster';
 import { readNodes } from '../../rabbitmq/nodes';
 
@@ -16,11 +16,11 @@ export async function requireNoAlarm(cluster: Cluster, consequence: string): Pro
   return nodes;
 }
 
-const identitySchema = z.object({ name: z.string(), tags: z.union([z.array(z.string()), z.string()]).catch([]) });
-
 /** Found out while planning, so that nobody is woken to approve what the broker would refuse. */
-export async function requireAdministrator({ api, name }: Cluster, toDo: string): Promise<void> {
-  const { value: user } = await api.get(['whoami'], identitySchema);
-  if (String(user.tags).split(',').includes('administrator')) return;
-  throw refusal(`The bot may not ${toDo} on ${name}: its user "${user.name}" needs the administrator tag for that.`);
+export async function requireAdministrator(cluster: Cluster, toDo: string): Promise<void> {
+  const user = await readOwnUser(cluster);
+  if (user.tags.includes('administrator')) return;
+  throw refusal(
+    `The bot may not ${toDo} on ${cluster.name}: its user "${user.name}" needs the administrator tag for that.`,
+  );
 }

@@ -5,7 +5,7 @@ import { channelSettings, onlyCluster } from '../../dispatch/scope';
 import { writeArgs } from '../../dispatch/words';
 import { sum } from '../../model/series';
 import type { Cluster } from '../../rabbitmq/cluster';
-import { listOf, maybeText } from '../../rabbitmq/lenient';
+import { type Leaders, readLeaders } from '../../rabbitmq/leaders';
 import type { Block } from '../../report/report';
 import { type Action, guardedOptions, UNTOUCHED } from '../guard/action';
 import { refusal, requireAdministrator, requireNoAlarm } from '../guard/preconditions';
@@ -17,9 +17,6 @@ const QUIET_MS = 20_000;
 export const rebalanceArguments = z.object(guardedOptions);
 
 const details = z.object({ nodes: z.array(z.string()) });
-
-/** The node that leads each replicated queue, by the queue's vhost and name. */
-type Leaders = Map<string, string | null>;
 
 export const rebalanceAction: Action<z.output<typeof rebalanceArguments>, z.output<typeof details>> = {
   name: 'rebalance',
@@ -90,16 +87,6 @@ async function soundNodes(cluster: Cluster): Promise<string[]> {
   if (!unsound) return nodes.map(({ name }) => name).sort();
   const how = unsound.state !== 'running' ? unsound.state : unsound.inMaintenance ? 'in maintenance' : 'partitioned';
   throw refusal(`${unsound.name} is ${how}. Rebalance once every node is back.`);
-}
-
-const leadersSchema = listOf(z.object({ vhost: z.string(), name: z.string(), type: maybeText, node: maybeText }));
-
-/** Without statistics, the broker answers from its own records, which are current. */
-async function readLeaders({ api }: Cluster): Promise<Leaders> {
-  const query = { columns: 'vhost,name,type,node', disable_stats: true };
-  const { value } = await api.get(['queues'], leadersSchema, { query });
-  const replicated = value.filter(({ type }) => type === 'quorum' || type === 'stream');
-  return new Map(replicated.map(({ vhost, name, node }) => [JSON.stringify([vhost, name]), node]));
 }
 
 function ledBy(node: string, leaders: Leaders): number {
