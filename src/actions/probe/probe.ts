@@ -9,7 +9,7 @@ import { route } from '../../topology/route';
 import { effectiveSettings } from '../../topology/settings';
 import { DEFAULT_EXCHANGE, exchangeLabel, exchangeNamed, queueNamed, type Topology } from '../../topology/topology';
 import { type Action, guardedOptions } from '../guard/action';
-import { type ExchangePlace, locateExchange } from '../guard/exchange-place';
+import { type ExchangePlace, locateExchange, routingKeySchema } from '../guard/exchange-place';
 import { refusal, requireNoAlarm } from '../guard/preconditions';
 import { MARK, type Probe, probeSchema, sendProbe } from './send';
 
@@ -20,11 +20,7 @@ const MOST_QUEUES = 50;
 
 export const probeArguments = z.object({
   exchange: z.string().describe('The exchange to publish to; `""` is the default exchange.'),
-  key: z
-    .string()
-    .refine((key) => Buffer.byteLength(key) <= 255, 'can hold at most 255 bytes')
-    .default('')
-    .describe('The routing key.'),
+  key: routingKeySchema.default('').describe('The routing key.'),
   header: z
     .record(z.string(), z.string(), 'is written as header.name=value')
     .default({})

@@ -6,7 +6,7 @@ import type { Cluster } from '../../rabbitmq/cluster';
 import { readTopology } from '../../rabbitmq/topology';
 import type { Block } from '../../report/report';
 import { type Action, guardedOptions } from '../guard/action';
-import { type ExchangePlace, locateExchange } from '../guard/exchange-place';
+import { type ExchangePlace, locateExchange, routingKeySchema } from '../guard/exchange-place';
 import { refusal, requireNoAlarm } from '../guard/preconditions';
 import { distinct, type Wiring, wiringFor } from './bindings';
 import { listen, MOST_QUEUED, MOST_QUEUED_BYTES, type Tap, tapSchema } from './listen';
@@ -15,11 +15,7 @@ const LONGEST_SECONDS = 60;
 
 export const tapArguments = z.object({
   exchange: z.string().describe('The exchange to listen to.'),
-  key: z
-    .string()
-    .refine((key) => Buffer.byteLength(key) <= 255, 'can hold at most 255 bytes')
-    .optional()
-    .describe('A binding key or pattern. Default: all that can safely be seen.'),
+  key: routingKeySchema.optional().describe('A binding key or pattern. Default: all that can safely be seen.'),
   for: durationSchema
     .refine((seconds) => seconds >= 1 && seconds <= LONGEST_SECONDS, `needs to be between 1s and ${LONGEST_SECONDS}s`)
     .prefault('10s')
