@@ -12,6 +12,7 @@ import {
   note,
   oldestSighting,
   placeWriter,
+  scopeOptions,
   unreadNote,
   worstFirst,
   worstTone,
@@ -72,10 +73,6 @@ export function summaryReport(
     ...unreadNote(survey),
   ];
   const doubts: Tone[] = silent.length > 0 || statuses.length === 0 ? ['unknown'] : [];
-  const place = {
-    cluster: context.clusters.length === 1 ? context.clusters[0]?.name : undefined,
-    vhost: context.vhost,
-  };
   const troubled = clusters.find((one) => nodeTroubles(one, false).some(({ tone }) => tone === 'problem'));
   return {
     tone: worstTone([...doubts, ...troubles.map(({ tone }) => tone), ...statuses.filter(isLive).map(toneOf)]),
@@ -86,7 +83,7 @@ export function summaryReport(
         ? [{ label: 'Look at the cluster', verb: 'cluster', args: writeArgs([], { cluster: troubled.cluster }) }]
         : []),
       ...nextSteps(listed),
-      { label: 'Refresh', verb: 'status', args: writeArgs('glob' in about ? [about.glob] : [], place) },
+      { label: 'Refresh', verb: 'status', args: writeArgs('glob' in about ? [about.glob] : [], scopeOptions(context)) },
     ],
     asOf: oldestSighting(statuses.map(({ queue }) => queue)) ?? context.now(),
     data: {

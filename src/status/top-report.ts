@@ -10,6 +10,7 @@ import {
   note,
   oldestSighting,
   placeWriter,
+  scopeOptions,
   unreadNote,
   worstFirst,
 } from './list-parts';
@@ -91,13 +92,7 @@ export function topReport(
     .map(({ status }) => status);
   const leader = ranked.find((status) => by !== 'age' || !parkedAs(status));
   const late = worstFirst(statuses.filter((status) => toneOf(status) === 'problem'));
-  const breaches =
-    late.length === 0 || late[0] === leader
-      ? ''
-      : `${formatList(
-          late.map(({ queue }) => queue.name),
-          2,
-        )} ${late.length === 1 ? 'is' : 'are'} in breach. `;
+  const breaches = late.length === 0 || late[0] === leader ? '' : breachSentence(late);
   const isStale = listings.some(({ failure }) => failure);
   const among = `in the ${plural(statuses.length - unknown.length, 'queue')}${unknown.length > 0 ? ' that could be measured' : ''}`;
   const answer: Span[] = leader
@@ -114,11 +109,6 @@ export function topReport(
     ]),
   };
   const isBlind = unknown.length === statuses.length;
-  const place = {
-    queue: glob,
-    cluster: context.clusters.length === 1 ? context.clusters[0]?.name : undefined,
-    vhost: context.vhost,
-  };
   return {
     tone: isStale || isBlind ? 'unknown' : late.length > 0 ? 'problem' : 'info',
     headline: isBlind
@@ -137,12 +127,17 @@ export function topReport(
       ...RANKINGS.filter((other) => other !== by).map((other) => ({
         label: `By ${other}`,
         verb: 'top',
-        args: writeArgs([other], place),
+        args: writeArgs([other], { queue: glob, ...scopeOptions(context) }),
       })),
     ],
     asOf: oldestSighting(statuses.map(({ queue }) => queue)) ?? context.now(),
     data: { by, queues: ranked.map(queueData), unknown: unknown.length, ...failureData(survey) },
   };
+}
+
+function breachSentence(late: QueueStatus[]): string {
+  const names = late.map(({ queue }) => queue.name);
+  return `${formatList(names, 2)} ${late.length === 1 ? 'is' : 'are'} in breach. `;
 }
 
 function markOf(status: QueueStatus): string {
