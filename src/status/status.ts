@@ -2,6 +2,7 @@ import { attempt, BotError } from '../common/errors';
 import { globMatcher, nearestHint, nearestNames } from '../common/names';
 import type { Context } from '../dispatch/command';
 import { findQueue } from '../dispatch/find-queue';
+import type { History } from '../history/history';
 import { readNodes } from '../rabbitmq/nodes';
 import type { Report } from '../report/report';
 import { ruleFor } from '../slo/rules';
@@ -17,31 +18,26 @@ export async function statusOfQueue(context: Context, name: string): Promise<Rep
     return queueReport(context, cluster, await readQueueStatus(context, cluster, ref));
   } catch (error) {
     if (!isBrokerFault(error) || !context.bot) throw error;
-    const rules = await recall(context, context.clusters);
-    const listings = context.clusters.map((cluster) => ({
+    return lastKnownStatus(context, context.bot.history, name, error);
+  }
+}
+
+/** Throws the broker's failure if no sweep has seen a queue of this name. */
+async function lastKnownStatus(context: Context, history: History, name: string, failure: BotError): Promise<Report> {
+  const rules = await recall(context, context.clusters);
+  const listings = context.clusters
+    .map((cluster) => ({
       cluster,
       queues: lastKnown(context, cluster).filter((queue) => queue.name === name),
-      failure: error,
-    }));
-    const [found, another] = listings.flatMap(({ cluster, queues }) => queues.map((queue) => ({ cluster, queue })));
-    if (!found) throw error;
-    if (another)
-      return summaryReport(
-        context,
-        await survey(
-          context,
-          listings.filter(({ queues }) => queues.length > 0),
-          rules,
-        ),
-        { glob: name },
-      );
-    const status = assessQueue(
-      found.queue,
-      context.bot.history.samples(found.queue),
-      ruleFor(rules, found.queue, context.now()),
-    );
-    return lastKnownReport(context, found.cluster, status, error, context.now());
-  }
+      failure,
+    }))
+    .filter(({ queues }) => queues.length > 0);
+  const [found, another] = listings.flatMap(({ cluster, queues }) => queues.map((queue) => ({ cluster, queue })));
+  if (!found) throw failure;
+  if (another) return summaryReport(context, await survey(context, listings, rules), { glob: name });
+  const { cluster, queue } = found;
+  const status = assessQueue(queue, history.samples(queue), ruleFor(rules, queue, context.now()));
+  return lastKnownReport(context, cluster, status, failure, context.now());
 }
 
 export async function statusOfGlob(context: Context, glob: string): Promise<Report> {
