@@ -57,8 +57,8 @@ export async function readTopologies(
   const query = withUsage ? USAGE_QUERY : DECLARATIONS_QUERY;
   const [frame, queues, bindings] = await Promise.all([
     readFrame(cluster, vhost),
-    cluster.api.find(within('queues', vhost), listOf(queueSchema), { query }),
-    readBindings(cluster, within('bindings', vhost)),
+    cluster.api.find(listPath('queues', vhost), listOf(queueSchema), { query }),
+    readBindings(cluster, listPath('bindings', vhost)),
   ]);
   const [queuesIn, bindingsIn, policiesIn] = [byVhost(queues?.value ?? []), byVhost(bindings), byVhost(frame.policies)];
   // Each vhost has the broker's own exchanges, so one with none is one that the bot may not see.
@@ -83,15 +83,15 @@ export async function readFrame(cluster: Cluster, vhost?: string): Promise<Frame
 /** Policies and operator policies. */
 export async function readPolicies({ api, covers }: Cluster, vhost?: string): Promise<InVhost<Policy>[]> {
   const replies = await Promise.all([
-    api.find(within('policies', vhost), policiesSchema(false)),
-    api.find(within('operator-policies', vhost), policiesSchema(true)),
+    api.find(listPath('policies', vhost), policiesSchema(false)),
+    api.find(listPath('operator-policies', vhost), policiesSchema(true)),
   ]);
   return replies.flatMap((reply) => reply?.value ?? []).filter((policy) => covers(policy.vhost));
 }
 
 export async function listExchanges(cluster: Cluster, vhost?: string): Promise<InVhost<Exchange>[]> {
   const query = { disable_stats: true };
-  const reply = await cluster.api.find(within('exchanges', vhost), exchangesSchema, { query });
+  const reply = await cluster.api.find(listPath('exchanges', vhost), exchangesSchema, { query });
   return (reply?.value ?? []).filter((exchange) => cluster.covers(exchange.vhost));
 }
 
@@ -153,7 +153,7 @@ export function unseenVhost(cluster: Cluster, vhost: string): BotError {
   return new BotError('not-found', `The bot sees no vhost "${vhost}" on ${cluster.name}. ${causes}`);
 }
 
-function within(kind: string, vhost: string | undefined): string[] {
+function listPath(kind: string, vhost: string | undefined): string[] {
   return vhost === undefined ? [kind] : [kind, vhost];
 }
 

@@ -39,7 +39,7 @@ function effectOn(
   }
   const limit = effectiveSettings(queue, topology).deliveryLimit?.value;
   const isLimited = limit !== undefined && (limit >= 0 || (topology.brokerMajor ?? 0) < 4);
-  if (isLimited && !keepsDeadLetters(topology, queue.name)) {
+  if (isLimited && !hasSureDeadLetterRoute(topology, queue.name)) {
     const text = `has a delivery limit of ${limit} and no sure dead-letter route, so a message on its last delivery would be dropped.`;
     return { risk: 'loss', text };
   }
@@ -58,7 +58,7 @@ function effectOn(
   };
 }
 
-function keepsDeadLetters(topology: Topology, queue: string): boolean {
+function hasSureDeadLetterRoute(topology: Topology, queue: string): boolean {
   const routes = deadLetterPath(topology, queue)?.routes ?? [];
   return routes.length > 0 && routes.every(({ route }) => route.deliveries.some(({ isCertain }) => isCertain));
 }

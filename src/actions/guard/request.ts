@@ -22,7 +22,7 @@ export async function requestAction<Args, Details, Where extends Place>(
 ): Promise<Report> {
   const { bot, caller } = context;
   await requireRequester(context, action.name, args.queue);
-  if (!args['dry-run']) await requireRoom(context);
+  if (!args['dry-run']) await requirePlaceForPlan(context);
   const where = await auditingRefusal(context, action.name, undefined, () => action.locate(args, context));
   await requireRequester(context, action.name, where);
   const proposal = await auditingRefusal(context, action.name, targetOf(where), () =>
@@ -48,7 +48,7 @@ export function newId(): string {
   return randomBytes(6).toString('hex');
 }
 
-async function requireRoom({ bot, caller, config }: SlackContext): Promise<void> {
+async function requirePlaceForPlan({ bot, caller, config }: SlackContext): Promise<void> {
   if (caller.via === 'home' && !config.actions?.channel) {
     throw new BotError('refused', 'No approver would see a plan here. Ask for it in a channel.');
   }

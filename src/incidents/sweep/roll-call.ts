@@ -8,8 +8,8 @@ const STANDINGS: Record<SloState, Standing> = { ok: 'met', warning: 'met', breac
 
 /** Brings the roster up to date with a sweep, and gives how each queue on it stood. */
 export function takeRollCall(roster: Roster, { listed, watched, exempt }: Survey, now: number): Mark[] {
-  for (const [key, { queue }] of watched) roster.markPresent(key, queue, isTemporary(queue), now);
-  for (const [key, queue] of exempt) roster.markPresent(key, queue, isTemporary(queue), now);
+  for (const [key, { queue }] of watched) roster.markPresent(key, queue, mayDeleteItself(queue), now);
+  for (const [key, queue] of exempt) roster.markPresent(key, queue, mayDeleteItself(queue), now);
   const marks: Mark[] = [];
   for (const [key, { id, since }] of roster.entries) {
     const seen = watched.get(key);
@@ -26,6 +26,6 @@ export function takeRollCall(roster: Roster, { listed, watched, exempt }: Survey
   return marks;
 }
 
-function isTemporary(queue: Queue): boolean {
+function mayDeleteItself(queue: Queue): boolean {
   return queue.exclusive || queue.autoDelete || 'x-expires' in queue.arguments || 'expires' in queue.effectivePolicy;
 }
