@@ -1,6 +1,7 @@
 import type { BrokerReading } from '../../src/incidents/sweep/read-broker';
 import type { BrokerNode } from '../../src/model/node';
 import type { Queue } from '../../src/model/queue';
+import { NO_COUNTS, queueAt } from '../age/queues';
 
 export const NODE = 'rabbit@a';
 
@@ -37,32 +38,20 @@ export class SimulatedQueue {
 
   read(seenAt: number): Queue {
     const { name, vhost, depth, published, acked } = this;
-    const unused = { deliveredAutoAck: 0, fetched: 0, fetchedAutoAck: 0, fetchedEmpty: 0, redelivered: 0 };
-    return {
-      cluster: 'test',
-      vhost,
-      name,
-      seenAt,
-      type: 'quorum',
-      state: 'running',
-      node: NODE,
-      durable: true,
-      exclusive: false,
-      autoDelete: false,
-      arguments: Number.isFinite(this.maxLength) ? { 'x-max-length': this.maxLength } : {},
-      policy: null,
-      operatorPolicy: null,
-      effectivePolicy: {},
-      deliveryLimit: 20,
-      depth,
-      ready: depth,
-      unacked: 0,
-      bytes: depth * 100,
-      consumers: this.working > 0 ? 1 : 0,
-      counters: { published, delivered: acked, acked, ...unused },
-      headTimestamp: null,
-      ...this.changes,
-    };
+    const counters = { ...NO_COUNTS, published, delivered: acked, acked };
+    return queueAt(
+      { at: seenAt, depth, ready: depth, unacked: 0, counters },
+      {
+        vhost,
+        name,
+        type: 'quorum',
+        node: NODE,
+        arguments: Number.isFinite(this.maxLength) ? { 'x-max-length': this.maxLength } : {},
+        deliveryLimit: 20,
+        consumers: this.working > 0 ? 1 : 0,
+        ...this.changes,
+      },
+    );
   }
 }
 

@@ -1,20 +1,9 @@
 import { type Effect, effectsOfClosing } from '../../../src/actions/close/effects';
 import type { ConnectionUse } from '../../../src/rabbitmq/connection-use';
 import type { TopologyQueue } from '../../../src/topology/topology';
+import { queueAt, sampleAt } from '../../age/queues';
 
-const plain: TopologyQueue = {
-  name: 'orders',
-  type: 'classic',
-  durable: true,
-  exclusive: false,
-  autoDelete: false,
-  arguments: {},
-  policy: null,
-  operatorPolicy: null,
-  effectivePolicy: {},
-  deliveryLimit: null,
-  depth: 3,
-};
+const plain: TopologyQueue = queueAt(sampleAt(0, 3));
 
 const quorum = (args: TopologyQueue['arguments'] = {}): Partial<TopologyQueue> => ({ type: 'quorum', arguments: args });
 const deadLettersTo = (key: string): TopologyQueue['arguments'] => ({
