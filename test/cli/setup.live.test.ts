@@ -39,7 +39,7 @@ beforeAll(async () => {
     [ODD_NAME]: {},
   };
   for (const [name, args] of Object.entries(queues)) {
-    await broker.api('PUT', ['queues', vhost, name], { durable: true, arguments: args });
+    await broker.declareQueue(vhost, name, args);
   }
   await waitFor(async () => (await broker.api<unknown[]>('GET', ['queues', vhost])).length === 4);
 });

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { type ChannelModel, connect } from 'amqplib';
 import { LOOPBACK } from './ports';
 import { ADMIN, type NodeAddress, runTool } from './servers/node';
+import { waitFor } from './wait';
 
 export const MONITOR = { username: 'monitor', password: 'monitor-secret' };
 export const LOOK_ONLY = { configure: '^$', write: '^$', read: '^$' };
@@ -35,6 +36,8 @@ export interface BrokerAccess extends Pick<NodeAddress, 'version' | 'nodeName' |
   /** Returns the new vhost's name: the label and a random suffix, unless `exact`. */
   createVhost(label?: string, options?: { exact?: boolean }): Promise<string>;
   deleteVhost(vhost: string): Promise<void>;
+  /** Durable. A starved broker can time out starting a quorum queue, which over AMQP closes the connection; this retries. */
+  declareQueue(vhost: string, name: string, args?: object): Promise<void>;
   createUser(user: NewUser): Promise<Login>;
   /** An AMQP connection as the admin, whose loss is not an uncaught error. */
   connect(vhost: string, connectionName?: string): Promise<ChannelModel>;
@@ -61,6 +64,10 @@ export function accessTo(node: NodeAddress): BrokerAccess {
       return vhost;
     },
     deleteVhost: (vhost) => api('DELETE', ['vhosts', vhost]),
+    declareQueue: async (vhost, name, args = {}) => {
+      const declare = (): Promise<unknown> => api('PUT', ['queues', vhost, name], { durable: true, arguments: args });
+      await waitFor(() => declare().then(() => true), { what: `the queue ${name}` });
+    },
     createUser: async ({ vhosts, tags = 'monitoring', permissions, password = uniqueName('secret') }) => {
       const username = uniqueName('user');
       await api('PUT', ['users', username], { password, tags });
