@@ -7,7 +7,7 @@ import { diagnosisReport } from '../diagnosis/report';
 import { queueButton } from '../dispatch/find-queue';
 import { channelMaySee } from '../dispatch/scope';
 import type { QueueRef } from '../model/queue';
-import type { Cluster } from '../rabbitmq/cluster';
+import { type Cluster, withDeadline } from '../rabbitmq/cluster';
 import { readNeighbourhood } from '../rabbitmq/topology-neighbourhood';
 import type { Report, Span } from '../report/report';
 import { spansOf } from '../report/text';
@@ -85,7 +85,7 @@ export class Diagnoser {
     const ref = queueOf(incident.cluster, subject);
     if (!ref) return;
     // Not at background priority: those few slots are the sweep's, and this is bounded already.
-    const cluster = { ...this.cluster, api: this.cluster.api.within(PATIENCE_MS) };
+    const cluster = withDeadline(this.cluster, PATIENCE_MS);
     const source = incident.holdsDeadLetters && isSingle(incident) ? await onlySource(cluster, ref) : undefined;
     const result = await attempt(diagnoseQueue({ config: bot.config, now: bot.now, bot }, cluster, source ?? ref));
     const report = result.ok ? diagnosisReport(result.value) : failureReport(ref, result.reason);

@@ -1,6 +1,6 @@
 import { SECOND_MS } from '../common/duration';
 import { attempt } from '../common/errors';
-import type { Cluster } from '../rabbitmq/cluster';
+import { type Cluster, withDeadline } from '../rabbitmq/cluster';
 import type { CommandButton } from '../report/report';
 import type { Bot } from '../runtime/bot';
 import { makeSnapshot, saveSnapshot, takeSnapshot } from '../snapshots/snapshots';
@@ -15,7 +15,7 @@ const MOST_QUEUES_FOR_A_WHOLE_SNAPSHOT = 1000;
 
 /** Saves the broker's state before anyone restarts anything. */
 export async function snapshotOpening(bot: Bot, cluster: Cluster, incident: Incident, lease: Lease): Promise<void> {
-  const hurried = { ...cluster, api: cluster.api.within(PATIENCE_MS) };
+  const hurried = withDeadline(cluster, PATIENCE_MS);
   const taken = await attempt(snapshotOf(bot, hurried, incident));
   if (!taken.ok) return bot.log.warn({ incident: incident.id }, `No snapshot was taken. ${taken.reason}`);
   const button = taken.value;

@@ -19,6 +19,11 @@ export function connectClusters(config: Config): Cluster[] {
   return Object.entries(config.clusters).map(([name, settings]) => connectCluster(name, settings));
 }
 
+/** The same cluster, for reads that share one deadline, this long from now. */
+export function withDeadline(cluster: Cluster, ms: number): Cluster {
+  return { ...cluster, api: cluster.api.within(ms) };
+}
+
 /** The queue's page in the management UI. */
 export function queuePageUrl({ settings }: Cluster, { vhost, name }: QueueRef): string {
   const base = (settings.uiUrl ?? settings.url[0]?.baseUrl ?? '').replace(/\/+$/, '');

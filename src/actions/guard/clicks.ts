@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { BotError, hasCode } from '../../common/errors';
 import type { SlackContext } from '../../dispatch/command';
 import { channelMaySee, isInScope } from '../../dispatch/scope';
+import { withDeadline } from '../../rabbitmq/cluster';
 import type { Report } from '../../report/report';
 import type { Bot } from '../../runtime/bot';
 import type { Action } from './action';
@@ -121,7 +122,7 @@ async function whyGuardsRefuse(action: Action, plan: Plan, bot: Bot): Promise<st
     const details = action.details.safeParse(plan.details);
     if (!details.success) return 'Another version of the bot made this plan.';
     const { cluster, ...site } = siteOf(bot, plan.target.cluster, plan.id);
-    await action.check(details.data, { ...site, cluster: { ...cluster, api: cluster.api.within(CHECK_WITHIN_MS) } });
+    await action.check(details.data, { ...site, cluster: withDeadline(cluster, CHECK_WITHIN_MS) });
     return undefined;
   } catch (error) {
     if (hasCode(error, 'refused', 'not-found')) return error.message;

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../common/duration';
 import { RECORD_DAYS, type ScheduledReport } from '../../config/slos';
 import { channelSettings, resolveScope } from '../../dispatch/scope';
+import { withDeadline } from '../../rabbitmq/cluster';
 import type { Bot, Service } from '../../runtime/bot';
 import { repeat } from '../../runtime/repeat';
 import { say } from '../../store/outbox';
@@ -77,7 +78,7 @@ export async function postIfDue(
   const sinceLast = Math.min(now - (postedFor ?? now - DAY_MS), RECORD_DAYS * DAY_MS);
   const clusters = bot.clusters
     .filter(({ name }) => isForCluster(report, name))
-    .map((cluster) => ({ ...cluster, api: cluster.api.within(PATIENCE_MS) }));
+    .map((cluster) => withDeadline(cluster, PATIENCE_MS));
   const { onlyClusters, onlyVhosts } = channelSettings(bot.config, report.channel);
   const scope = resolveScope(clusters, {}, { onlyClusters, onlyVhosts });
   const context = { ...scope, config: bot.config, commands: [], now: bot.now, bot };

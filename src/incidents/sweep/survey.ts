@@ -3,7 +3,7 @@ import { attempt } from '../../common/errors';
 import type { SloRule } from '../../config/slos';
 import type { History } from '../../history/history';
 import type { Queue } from '../../model/queue';
-import type { Cluster } from '../../rabbitmq/cluster';
+import { type Cluster, withDeadline } from '../../rabbitmq/cluster';
 import { type Judgement, setsALimit } from '../../slo/judge';
 import { appliesAt } from '../../slo/rules';
 import { assessFromHistory, type QueueStatus, type Roles } from '../../status/assess';
@@ -85,7 +85,7 @@ export class Surveyor {
       .filter(needsHistory)
       .sort((a, b) => Number(a.rule.shadow) - Number(b.rule.shadow) || (b.queue.depth ?? 0) - (a.queue.depth ?? 0))
       .map(({ queue }) => queue);
-    const hurried = { ...this.cluster, api: this.cluster.api.within(BACKFILL_PATIENCE_MS) };
+    const hurried = withDeadline(this.cluster, BACKFILL_PATIENCE_MS);
     const filled = await attempt(this.history.backfill(hurried, lacking));
     return filled.ok ? filled.value : [];
   }
