@@ -6,9 +6,9 @@ import type { Report } from '../report/report';
 import { plainText } from '../report/text';
 import { audit } from '../store/audit';
 import type { Write } from '../store/store';
-import { type Incident, queueOf } from './life-cycle/incident';
+import { type Incident, onlyQueueOf, queueOf } from './life-cycle/incident';
 import { acknowledge, dismissGone, type Transition } from './life-cycle/transitions';
-import { headline, isSingle } from './messages/wording';
+import { headline } from './messages/wording';
 import { incidentKey, liveIncidents, updateIncident } from './records';
 
 export const incidentArguments = z.object({ incident: z.string().describe("The incident's id.") });
@@ -64,7 +64,7 @@ async function click(
   const { bot, caller } = context;
   const found = await findIncident(context, id);
   const now = bot.now();
-  const queue = isSingle(found) ? queueOf(found.cluster, found.members[0].subject) : undefined;
+  const queue = onlyQueueOf(found);
   const place = { cluster: found.cluster, vhost: queue?.vhost, queue: queue?.name };
   const alsoWrite = (): Write[] => [
     audit({ at: now, userId: caller.userId, action, event: 'done', summary: plainText(headline(found)), ...place }),

@@ -19,6 +19,7 @@ import { deadLetterSources } from '../topology/dead-letters';
 import {
   type Cause,
   type Incident,
+  isSingle,
   type Member,
   queueMembers,
   queueOf,
@@ -27,7 +28,6 @@ import {
 } from './life-cycle/incident';
 import { diagnosed, type Reason, type Transition } from './life-cycle/transitions';
 import { inThread } from './messages/announce';
-import { isSingle } from './messages/wording';
 import { snapshotOpening } from './opening-snapshot';
 import { incidentKey, updateIncident } from './records';
 import type { SweepResult } from './sweep/sweeper';

@@ -12,9 +12,8 @@ import { plainText } from '../report/text';
 import { audit } from '../store/audit';
 import { put, remove, type Write } from '../store/store';
 import { findIncident, requireColleague } from './clicks';
-import { queueOf } from './life-cycle/incident';
+import { onlyQueueOf } from './life-cycle/incident';
 import type { Silence } from './life-cycle/silence';
-import { isSingle } from './messages/wording';
 import { readSilences, silences } from './records';
 
 /** Each is tried on every late queue in every sweep. */
@@ -72,7 +71,7 @@ async function reachOfGlob(context: SlackContext, queue: string): Promise<Reach>
 
 async function reachOfIncident(context: SlackContext, id: string): Promise<Reach> {
   const incident = await findIncident(context, id);
-  const queue = isSingle(incident) ? queueOf(incident.cluster, incident.members[0].subject) : undefined;
+  const queue = onlyQueueOf(incident);
   const target = queue && !isGlob(queue.name) ? { queue: queue.name } : { incident: id };
   return { target, clusters: [incident.cluster], vhost: queue?.vhost };
 }

@@ -94,6 +94,15 @@ export function queueOf(cluster: string, subject: Subject): QueueRef | undefined
   return subject.kind === 'queue' ? { cluster, vhost: subject.vhost, name: subject.name } : undefined;
 }
 
+export function isSingle({ members }: Incident): boolean {
+  return members.length === 1;
+}
+
+/** The queue of an incident that is about one queue and nothing else. */
+export function onlyQueueOf(incident: Incident): QueueRef | undefined {
+  return isSingle(incident) ? queueOf(incident.cluster, incident.members[0].subject) : undefined;
+}
+
 export function hasEnded({ state }: Member): boolean {
   return state === 'recovered' || state === 'unwatched';
 }

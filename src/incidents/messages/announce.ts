@@ -1,9 +1,8 @@
 import type { OutgoingMessage } from '../../store/outbox';
 import type { Change } from '../life-cycle/advance';
-import { type Incident, queueOf } from '../life-cycle/incident';
+import { type Incident, isSingle, queueOf } from '../life-cycle/incident';
 import { firstMessage } from './first-message';
 import { type ThreadReply, threadReply } from './thread';
-import { isSingle } from './wording';
 
 /** All that Slack is to be told about a change: the first message or its edit, then any replies in its thread. */
 export function announce({ incident, transitions }: Change, now: number): OutgoingMessage[] {

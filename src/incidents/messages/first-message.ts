@@ -5,13 +5,14 @@ import type { Block, Button, CommandButton, Report, Span } from '../../report/re
 import {
   highest,
   type Incident,
+  isSingle,
   isTroubled,
   queueMembers,
   queueOf,
   startedAt,
   worstFirst,
 } from '../life-cycle/incident';
-import { causeLabel, headline, isSingle, memberList, mentions, toneOf } from './wording';
+import { causeLabel, headline, memberList, mentions, toneOf } from './wording';
 
 const SILENCE_FOR = '1h';
 

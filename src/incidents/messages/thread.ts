@@ -2,10 +2,10 @@ import { formatCount, formatDuration, formatList, plural } from '../../common/fo
 import { sum } from '../../model/series';
 import type { Block, Fact, Report } from '../../report/report';
 import { spansOf } from '../../report/text';
-import { highest, type Incident, type Work } from '../life-cycle/incident';
+import { highest, type Incident, isSingle, type Work } from '../life-cycle/incident';
 import type { Transition } from '../life-cycle/transitions';
 import { acknowledgeButton } from './first-message';
-import { causeLabel, headline, isSingle, lasted, memberList, memberSentence, mentions, toneOf } from './wording';
+import { causeLabel, headline, lasted, memberList, memberSentence, mentions, toneOf } from './wording';
 
 export interface ThreadReply {
   report: Report;

@@ -5,6 +5,7 @@ import {
   endedAt,
   hasEnded,
   type Incident,
+  isSingle,
   isTroubled,
   type Member,
   queueMembers,
@@ -73,10 +74,6 @@ function troubleWord(troubled: Member[]): string {
   const words: Partial<Record<Member['state'], string>> = { gone: 'gone', unknown: 'out of sight', warning: 'at risk' };
   const [word, another] = new Set(troubled.map(({ state }) => words[state] ?? 'out of SLO'));
   return word && !another ? word : 'in trouble';
-}
-
-export function isSingle({ members }: Incident): boolean {
-  return members.length === 1;
 }
 
 function closedHeadline(incident: Incident): Span[] {
