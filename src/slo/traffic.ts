@@ -1,5 +1,5 @@
 import { SECOND_MS } from '../common/duration';
-import type { Sample } from '../model/queue';
+import { completed, type Sample } from '../model/queue';
 
 export const GROWTH_WINDOW_SECONDS = 300;
 
@@ -18,11 +18,7 @@ function sawArrival(before: Sample | undefined, after: Sample): boolean {
   if (!before) return false;
   const [was, is] = [before.counters.published, after.counters.published];
   if (is > 0) return is !== was;
-  return after.depth + finished(after) > before.depth + finished(before);
-}
-
-function finished({ counters }: Sample): number {
-  return counters.acked + counters.deliveredAutoAck + counters.fetchedAutoAck;
+  return after.depth + completed(after.counters) > before.depth + completed(before.counters);
 }
 
 /** How far the depth stands above its lowest point in the window, so that a replay or a purge hides no new growth. */
