@@ -3,7 +3,7 @@ import { DAY_MS, durationSchema } from '../src/common/duration';
 import { hasCode } from '../src/common/errors';
 import { defineCommand, type SlackContext } from '../src/dispatch/command';
 import { type FoundQueue, findQueue, queueButton } from '../src/dispatch/find-queue';
-import { isInScope } from '../src/dispatch/scope';
+import { isInScope, scopeOptions } from '../src/dispatch/scope';
 import { writeArgs } from '../src/dispatch/words';
 import type { Button } from '../src/report/report';
 import { KEEP_CHANGES_DAYS } from '../src/snapshots/change-log';
@@ -61,11 +61,11 @@ async function findEvenIfGone(context: SlackContext, name: string, changes: Chan
 }
 
 /** The queue that changed last, and the place as a whole. */
-function nextSteps({ clusters, vhost }: SlackContext, changes: Change[]): Button[] {
+function nextSteps(context: SlackContext, changes: Change[]): Button[] {
   const latest = changes.find(({ kind, binding, now }) =>
     binding ? !binding.toExchange : kind === 'consumers' || (kind === 'queue' && now),
   );
-  const args = writeArgs([], { cluster: clusters.length === 1 ? clusters[0]?.name : undefined, vhost });
+  const args = writeArgs([], scopeOptions(context));
   return [
     ...(latest ? [queueButton(`Diagnose ${latest.name}`, 'diagnose', latest)] : []),
     { label: 'Lint', verb: 'lint', args },

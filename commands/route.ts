@@ -3,7 +3,7 @@ import { attempt } from '../src/common/errors';
 import { defineCommand } from '../src/dispatch/command';
 import { chooseExchange, type Place, searchExchange } from '../src/dispatch/find-exchange';
 import { queueButton } from '../src/dispatch/find-queue';
-import { writeArgs } from '../src/dispatch/words';
+import { headerOptions, writeArgs } from '../src/dispatch/words';
 import { readRouting, readTopology } from '../src/rabbitmq/topology';
 import type { Button } from '../src/report/report';
 import { misplacedExchangeReport, routeReport } from '../src/topology/reports/route';
@@ -38,9 +38,8 @@ export const routeCommand = defineCommand({
     const question = { exchange: search.name, key, headers: header };
     const elsewhere = isBuiltIn(search.name) ? [] : search.elsewhere;
     if (search.inScope.length === 0 && elsewhere.length > 0) {
-      const headers = Object.fromEntries(Object.entries(header).map(([name, value]) => [`header.${name}`, value]));
       const buttons = elsewhere.slice(0, MOST_BUTTONS).map(({ cluster, vhost }): Button => {
-        const args = writeArgs([exchange, key], { ...headers, cluster: cluster.name, vhost });
+        const args = writeArgs([exchange, key], { ...headerOptions(header), cluster: cluster.name, vhost });
         return { label: `Route in ${vhost}`, verb: 'route', args };
       });
       const vhosts = elsewhere.map(({ vhost }) => vhost);

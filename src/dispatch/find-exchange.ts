@@ -1,6 +1,6 @@
 import { BotError, type Choice } from '../common/errors';
 import { formatList } from '../common/format';
-import { nearestNames } from '../common/names';
+import { nearestHint, nearestNames } from '../common/names';
 import type { Cluster } from '../rabbitmq/cluster';
 import { locateQueue } from '../rabbitmq/queue-names';
 import { listExchanges, readBindings } from '../rabbitmq/topology';
@@ -64,7 +64,7 @@ export async function chooseExchange(
   const where = scope.vhost === undefined ? '' : ` in the vhost "${scope.vhost}"`;
   throw new BotError(
     'not-found',
-    `There is no exchange "${name}"${where}.${nearest.length > 0 ? ` Nearest: ${formatList(nearest)}.` : ''}`,
+    `There is no exchange "${name}"${where}.${nearestHint(nearest)}`,
     nearest.map((near) => ({ label: near, change: { [argument]: near } })),
   );
 }

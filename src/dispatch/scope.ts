@@ -54,6 +54,11 @@ export function onlyCluster({ clusters }: Scope): Cluster {
   throw new BotError('ambiguous', `Which cluster? There are ${names}. Add cluster=.`, clusterChoices(clusters));
 }
 
+/** The options that make a button ask about the same cluster and vhost again. */
+export function scopeOptions({ clusters, vhost }: Scope): { cluster?: string; vhost?: string } {
+  return { cluster: clusters.length === 1 ? clusters[0]?.name : undefined, vhost };
+}
+
 function clusterChoices(clusters: Cluster[]): Choice[] {
   return clusters.map(({ name }) => ({ label: name, change: { cluster: name } }));
 }

@@ -63,6 +63,11 @@ export function writeArgs(positionals: string[], options: Record<string, string 
   return [...positionals.map(quoteWord), ...pairs].join(' ');
 }
 
+/** Headers as options for `writeArgs`. */
+export function headerOptions(headers: Record<string, string>): Record<string, string> {
+  return Object.fromEntries(Object.entries(headers).map(([name, value]) => [`header.${name}`, value]));
+}
+
 /** Writes a word as it could have been typed. */
 export function writeWord({ text, quoted }: Word): string {
   const [, option = '', value = ''] = /^([\w.-]+=)?(.*)$/s.exec(text) ?? [];

@@ -90,8 +90,3 @@ export function nextSteps(statuses: QueueStatus[]): CommandButton[] {
       : queueButton(`Status of ${name}`, 'status', status.queue);
   });
 }
-
-/** The options that make a button ask about the same cluster and vhost again. */
-export function scopeOptions({ clusters, vhost }: Context): { cluster?: string; vhost?: string } {
-  return { cluster: clusters.length === 1 ? clusters[0]?.name : undefined, vhost };
-}

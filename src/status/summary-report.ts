@@ -1,5 +1,6 @@
 import { formatCount, formatList, plural } from '../common/format';
 import type { Context } from '../dispatch/command';
+import { scopeOptions } from '../dispatch/scope';
 import { writeArgs } from '../dispatch/words';
 import { HOW_TO_SEE_A_VHOST } from '../rabbitmq/broker-info';
 import type { Block, ListItem, Report, Span, Tone } from '../report/report';
@@ -12,7 +13,6 @@ import {
   note,
   oldestSighting,
   placeWriter,
-  scopeOptions,
   unreadNote,
   worstFirst,
   worstTone,

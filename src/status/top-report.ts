@@ -1,5 +1,6 @@
 import { formatCount, formatList, formatRate, plural } from '../common/format';
 import type { Context } from '../dispatch/command';
+import { scopeOptions } from '../dispatch/scope';
 import { writeArgs } from '../dispatch/words';
 import type { Block, Report, Span } from '../report/report';
 import { parkedAs, type QueueStatus } from './assess';
@@ -10,7 +11,6 @@ import {
   note,
   oldestSighting,
   placeWriter,
-  scopeOptions,
   unreadNote,
   worstFirst,
 } from './list-parts';

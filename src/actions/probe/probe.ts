@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { formatList, plural } from '../../common/format';
-import { writeArgs } from '../../dispatch/words';
+import { headerOptions, writeArgs } from '../../dispatch/words';
 import type { Cluster } from '../../rabbitmq/cluster';
 import { readQueue } from '../../rabbitmq/queues';
 import { readTopology } from '../../rabbitmq/topology';
@@ -44,8 +44,7 @@ export const probeAction: Action<z.output<typeof probeArguments>, Probe, Exchang
     const queues = await safeDestinations(cluster, message);
     const what =
       modes.length > 1 ? 'a marked message, once transient and once persistent,' : `one marked ${mode} message`;
-    const options = Object.fromEntries(Object.entries(headers).map(([name, value]) => [`header.${name}`, value]));
-    const args = writeArgs([exchange, key], { ...options, mode, cluster: cluster.name, vhost });
+    const args = writeArgs([exchange, key], { ...headerOptions(headers), mode, cluster: cluster.name, vhost });
     return {
       details: { ...message, queues },
       summary: `probe ${exchangeLabel(exchange)} by sending ${what} with the key "${key}"`,
