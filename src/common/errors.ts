@@ -38,6 +38,10 @@ export class BotError extends Error {
   }
 }
 
+export function refusal(...lines: string[]): BotError {
+  return new BotError('refused', lines.join('\n'));
+}
+
 export function hasCode(error: unknown, ...codes: ErrorCode[]): error is BotError {
   return error instanceof BotError && codes.includes(error.code);
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { DAY_MS } from '../common/duration';
-import { BotError } from '../common/errors';
+import { refusal } from '../common/errors';
 import { RECORD_DAYS } from '../config/slos';
 import { isInScope, type Scope } from '../dispatch/scope';
 import { say } from '../store/outbox';
@@ -120,7 +120,7 @@ export async function updateIncident(store: Store, key: string, update: Update):
     const outcome = await store.commit(writes, update.lease);
     if (outcome !== 'conflict') return outcome === 'committed' ? transition : undefined;
   }
-  throw new BotError('refused', 'The incident kept changing, so nothing was done. Try again.');
+  throw refusal('The incident kept changing, so nothing was done. Try again.');
 }
 
 /** The open incidents of a command's clusters and vhosts, each cut down to the members that it may see. */

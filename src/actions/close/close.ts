@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import { BotError, type Choice } from '../../common/errors';
+import { BotError, type Choice, refusal } from '../../common/errors';
 import { formatCount, formatList, plural } from '../../common/format';
 import { type FoundQueue, findQueue, queueButton } from '../../dispatch/find-queue';
 import { peerOf } from '../../model/client';
@@ -14,7 +14,7 @@ import {
 import { readTopology } from '../../rabbitmq/topology';
 import type { Block } from '../../report/report';
 import { type Action, guardedOptions, type Run } from '../guard/action';
-import { refusal, requireAdministrator } from '../guard/preconditions';
+import { requireAdministrator } from '../guard/preconditions';
 import { type Effect, effectsOfClosing } from './effects';
 
 const MOST_CHOICES = 5;

@@ -1,4 +1,4 @@
-import { BotError } from '../../common/errors';
+import { BotError, refusal } from '../../common/errors';
 import type { SlackContext } from '../../dispatch/command';
 import type { Report } from '../../report/report';
 import { plainText } from '../../report/text';
@@ -31,7 +31,7 @@ export async function actAtOnce(
   async function record(event: string, text: string, lease?: Lease): Promise<void> {
     const entry = { at: bot.now(), userId: caller.userId, action, event, summary: text, ...target, planId };
     if ((await bot.store.commit([audit(entry)], lease)) === 'committed') return;
-    throw new BotError('refused', 'This replica lost its hold on the queue, and read nothing. Try again.');
+    throw refusal('This replica lost its hold on the queue, and read nothing. Try again.');
   }
 
   // By now the messages have been read, and the asker should hear of that even if the store is gone.

@@ -1,4 +1,4 @@
-import { BotError, hasCode } from '../../common/errors';
+import { BotError, hasCode, refusal } from '../../common/errors';
 import { type ActionName, type ActionSettings, actionsSchema } from '../../config/actions';
 import type { Config } from '../../config/schema';
 import type { SlackContext } from '../../dispatch/command';
@@ -12,20 +12,17 @@ import type { Standing } from './transitions';
 export function settingsFor({ actions }: Config, action: ActionName): ActionSettings {
   if (!actions) {
     const fix = 'To turn them on, add an actions section with requesters and approvers to its config.';
-    throw new BotError('refused', `Actions are off: this bot only looks.\n${fix}`);
+    throw refusal(`Actions are off: this bot only looks.\n${fix}`);
   }
   if (isEnabled(actions, action)) return actions;
-  throw new BotError('refused', `${action} is off.\nTo turn it on, list it under actions.enable in the config.`);
+  throw refusal(`${action} is off.\nTo turn it on, list it under actions.enable in the config.`);
 }
 
 /** The terms for an action that the config allows at all. */
 export function allowedTerms(config: Config, subject: Subject): Terms {
   const terms = termsFor(settingsFor(config, subject.action), subject);
   if (terms.protectedPlace === undefined) return terms;
-  throw new BotError(
-    'refused',
-    `"${terms.protectedPlace}" is protected: the config allows no ${subject.action} there.`,
-  );
+  throw refusal(`"${terms.protectedPlace}" is protected: the config allows no ${subject.action} there.`);
 }
 
 /**

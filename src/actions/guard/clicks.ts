@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { BotError, hasCode } from '../../common/errors';
+import { BotError, hasCode, refusal } from '../../common/errors';
 import type { SlackContext } from '../../dispatch/command';
 import { channelMaySee, isInScope } from '../../dispatch/scope';
 import { withDeadline } from '../../rabbitmq/cluster';
@@ -40,7 +40,7 @@ export function approvePlan(actions: readonly Action[], args: Decision, context:
     const step = await advancePlan(context.bot, plan.id, { ...input, mayStart: false });
     if (step.reason !== 'needs-guards') return step;
     const action = actions.find(({ name }) => name === plan.action);
-    if (!action) throw new BotError('refused', `This version of the bot has no action ${plan.action}.`);
+    if (!action) throw refusal(`This version of the bot has no action ${plan.action}.`);
     return start(action, plan, input, context);
   });
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { BotError } from '../../common/errors';
+import { refusal } from '../../common/errors';
 import type { Bot, Service } from '../../runtime/bot';
 import { repeat } from '../../runtime/repeat';
 import type { Lease } from '../../store/store';
@@ -57,13 +57,13 @@ export class Holding {
   private constructor(private readonly bot: Bot) {}
 
   static async take(bot: Bot, locks: Lock[]): Promise<Holding> {
-    if (shuttingDown.has(bot)) throw new BotError('refused', 'The bot is shutting down. Try again in a moment.');
+    if (shuttingDown.has(bot)) throw refusal('The bot is shutting down. Try again in a moment.');
     const holding = new Holding(bot);
     holdings.set(bot, (holdings.get(bot) ?? new Set<Holding>()).add(holding));
     try {
       for (const { name, busy } of locks) {
         const lease = await bot.store.acquire(name, holding.holder, LEASE_MS);
-        if (!lease) throw new BotError('refused', busy);
+        if (!lease) throw refusal(busy);
         holding.leases.push(lease);
       }
     } catch (error) {

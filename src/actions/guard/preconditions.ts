@@ -1,12 +1,8 @@
-import { BotError } from '../../common/errors';
+import { refusal } from '../../common/errors';
 import type { BrokerNode } from '../../model/node';
 import { readOwnUser } from '../../rabbitmq/broker-info';
 import type { Cluster } from '../../rabbitmq/cluster';
 import { readNodes } from '../../rabbitmq/nodes';
-
-export function refusal(...lines: string[]): BotError {
-  return new BotError('refused', lines.join('\n'));
-}
 
 /** An alarm on any node blocks publishers on all of them. It gives the nodes that it read. */
 export async function requireNoAlarm(cluster: Cluster, consequence: string): Promise<BrokerNode[]> {

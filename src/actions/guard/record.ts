@@ -1,4 +1,4 @@
-import { BotError } from '../../common/errors';
+import { BotError, refusal } from '../../common/errors';
 import { formatCount } from '../../common/format';
 import { noteInIncidentThread } from '../../incidents/thread-notes';
 import type { Report } from '../../report/report';
@@ -36,7 +36,7 @@ export async function advancePlan(bot: Bot, id: string, input: Input, lease?: Le
     ];
     const outcome = await bot.store.commit(writes, lease);
     if (outcome === 'committed') return step;
-    if (outcome === 'lease-lost') throw new BotError('refused', 'This replica lost its hold on the plan.');
+    if (outcome === 'lease-lost') throw refusal('This replica lost its hold on the plan.');
   }
 }
 

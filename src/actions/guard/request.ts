@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { SECOND_MS } from '../../common/duration';
-import { BotError } from '../../common/errors';
+import { BotError, refusal } from '../../common/errors';
 import type { SlackContext } from '../../dispatch/command';
 import { channelMaySee } from '../../dispatch/scope';
 import type { Report } from '../../report/report';
@@ -50,7 +50,7 @@ export function newId(): string {
 
 async function requirePlaceForPlan({ bot, caller, config }: SlackContext): Promise<void> {
   if (caller.via === 'home' && !config.actions?.channel) {
-    throw new BotError('refused', 'No approver would see a plan here. Ask for it in a channel.');
+    throw refusal('No approver would see a plan here. Ask for it in a channel.');
   }
   if ((await bot.store.count(openPlans)) < MOST_OPEN_PLANS) return;
   throw new BotError('too-large', `${MOST_OPEN_PLANS} plans are open already. Deny some, or let them expire.`);

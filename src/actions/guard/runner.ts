@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HOUR_MS } from '../../common/duration';
-import { BotError, hasCode } from '../../common/errors';
+import { BotError, hasCode, refusal } from '../../common/errors';
 import { plainText } from '../../report/text';
 import { repeat } from '../../runtime/repeat';
 import { type Action, type Outcome, type Progress, type Run, type Site, UNTOUCHED } from './action';
@@ -109,7 +109,7 @@ export class Runner {
       try {
         const step = await advancePlan(this.site.bot, this.site.id, input, this.holding.lease);
         if (step.changed) return;
-        throw new BotError('refused', `The plan is already recorded as ${step.plan.state}.`);
+        throw refusal(`The plan is already recorded as ${step.plan.state}.`);
       } catch (error) {
         if (!hasCode(error, 'store-unavailable') || performance.now() > giveUpAt) throw error;
         await sleep(RETRY_RESULT_EVERY_MS);

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { refusal } from '../../common/errors';
 import { formatList, plural } from '../../common/format';
 import { headerOptions, writeArgs } from '../../dispatch/words';
 import type { Cluster } from '../../rabbitmq/cluster';
@@ -10,7 +11,7 @@ import { effectiveSettings } from '../../topology/settings';
 import { DEFAULT_EXCHANGE, exchangeLabel, exchangeNamed, queueNamed, type Topology } from '../../topology/topology';
 import { type Action, guardedOptions } from '../guard/action';
 import { type ExchangePlace, locateExchange, routingKeySchema } from '../guard/exchange-place';
-import { refusal, requireNoAlarm } from '../guard/preconditions';
+import { requireNoAlarm } from '../guard/preconditions';
 import { MARK, type Probe, probeSchema, sendProbe } from './send';
 
 /** Statistics are seconds old, so a capped queue that is fuller than this may be full by now. */

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { refusal } from '../../common/errors';
 import { formatCount, plural } from '../../common/format';
 import type { SlackContext } from '../../dispatch/command';
 import { type FoundQueue, findQueue, placeOf, queueButton } from '../../dispatch/find-queue';
@@ -10,7 +11,6 @@ import type { Block, Button, Report } from '../../report/report';
 import { type Action, guardedOptions, UNTOUCHED } from '../guard/action';
 import { requireRequester, settingsFor } from '../guard/authorise';
 import { withChannel } from '../guard/channel';
-import { refusal } from '../guard/preconditions';
 import { isEnabled } from '../guard/rules';
 
 /** A queue that needs purging is often still filling. Past this much, it is no longer the queue that was approved. */

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
+import { refusal } from '../../common/errors';
 import { formatCount, plural } from '../../common/format';
 import { channelSettings, onlyCluster } from '../../dispatch/scope';
 import { writeArgs } from '../../dispatch/words';
@@ -8,7 +9,7 @@ import type { Cluster } from '../../rabbitmq/cluster';
 import { type Leaders, readLeaders } from '../../rabbitmq/leaders';
 import type { Block } from '../../report/report';
 import { type Action, guardedOptions, UNTOUCHED } from '../guard/action';
-import { refusal, requireAdministrator, requireNoAlarm } from '../guard/preconditions';
+import { requireAdministrator, requireNoAlarm } from '../guard/preconditions';
 
 const LOOK_EVERY_MS = 2000;
 /** The broker works in the background and reports no end, so the run ends once no leader has moved for this long. */

@@ -1,8 +1,8 @@
 import { z } from 'zod';
+import { refusal } from '../../common/errors';
 import { formatList, plural } from '../../common/format';
 import { routingType } from '../../topology/route';
 import { alternateOf, bindingsFrom, DEFAULT_EXCHANGE, exchangeNamed, type Topology } from '../../topology/topology';
-import { refusal } from '../guard/preconditions';
 
 /** Each one is a change to the broker's metadata, made on every node. */
 const MOST_BINDINGS = 50;

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { durationSchema } from '../../common/duration';
+import { refusal } from '../../common/errors';
 import { formatBytes, formatDuration, formatList, plural } from '../../common/format';
 import { writeArgs } from '../../dispatch/words';
 import type { Cluster } from '../../rabbitmq/cluster';
@@ -7,7 +8,7 @@ import { readTopology } from '../../rabbitmq/topology';
 import type { Block } from '../../report/report';
 import { type Action, guardedOptions } from '../guard/action';
 import { type ExchangePlace, locateExchange, routingKeySchema } from '../guard/exchange-place';
-import { refusal, requireNoAlarm } from '../guard/preconditions';
+import { requireNoAlarm } from '../guard/preconditions';
 import { distinct, type Wiring, wiringFor } from './bindings';
 import { listen, MOST_QUEUED, MOST_QUEUED_BYTES, type Tap, tapSchema } from './listen';
 
