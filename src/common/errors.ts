@@ -1,5 +1,5 @@
 /** These appear in `--json` output, so a code is never renamed. */
-export type ErrorCode =
+type ErrorCode =
   | 'bad-config'
   | 'bad-input'
   | 'unknown-command'

@@ -13,7 +13,7 @@ export interface Endpoint {
 // A pasted password may hold `@`, `#` or `/`, so the credentials run to the last `@` and never meet the URL parser.
 const URL_PARTS = /^(?<scheme>[a-z]+:\/\/)(?:(?<username>[^:@/]*)(?::(?<password>.*))?@)?(?<place>[^@]+)$/is;
 
-export function splitCredentials(written: string): { url: URL; username?: string; password?: string } | undefined {
+function splitCredentials(written: string): { url: URL; username?: string; password?: string } | undefined {
   const parts = URL_PARTS.exec(written.trim())?.groups;
   const address = `${parts?.scheme}${parts?.place}`;
   if (!parts || !URL.canParse(address)) return undefined;

@@ -13,7 +13,7 @@ export interface Place {
   vhost: string;
 }
 
-export interface ExchangeSearch {
+interface ExchangeSearch {
   /** `amq.default` is read as the default exchange. */
   name: string;
   /** The places in scope that have it. */

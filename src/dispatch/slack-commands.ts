@@ -9,7 +9,7 @@ import { splitWords } from './words';
 /** Answers what someone typed or pressed in Slack. It never rejects. */
 export type Answer = (text: string, caller: Caller) => Promise<Report>;
 
-export const MOST_COMMANDS_A_MINUTE = 60;
+const MOST_COMMANDS_A_MINUTE = 60;
 
 export function answerInSlack(bot: Bot, commands: readonly Command[]): Answer {
   const recent = new Map<string, number[]>();

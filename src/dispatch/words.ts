@@ -51,7 +51,7 @@ function withPlainDashes(text: string): string {
 }
 
 /** Writes a value so that `splitWords` reads it back unchanged. */
-export function quoteWord(value: string): string {
+function quoteWord(value: string): string {
   return /^[\w/*?#][\w./*?#:@-]*$/.test(value) ? value : `"${escapeQuotes(value)}"`;
 }
 

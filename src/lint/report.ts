@@ -7,7 +7,7 @@ import { code, codeList, phrase } from '../topology/phrase';
 import { isBuiltIn, type Topology } from '../topology/topology';
 import { type Lint, type PlacedFault, SEVERITIES } from './lint';
 
-export interface LintOptions {
+interface LintOptions {
   /** Such as `the vhost shop`. */
   subject: string;
   /** The mildest severity that gives a failing exit code. */

@@ -29,7 +29,7 @@ export interface BrokerNode {
   history: NodeHistory;
 }
 
-export interface NodeHistory {
+interface NodeHistory {
   memoryUsed: Series;
   diskFree: Series;
   descriptorsUsed: Series;

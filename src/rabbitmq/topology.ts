@@ -24,7 +24,7 @@ import {
   USAGE_QUERY,
 } from './topology-parts';
 
-export interface TopologyOptions {
+interface TopologyOptions {
   /** False leaves out consumers, depths and rates, which is much less work for the broker. */
   withUsage?: boolean;
 }

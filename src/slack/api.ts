@@ -18,7 +18,7 @@ export interface SlackApi {
   identity(): Promise<Identity>;
 }
 
-export interface Identity {
+interface Identity {
   userId?: string;
   teamId?: string;
   enterpriseId?: string;

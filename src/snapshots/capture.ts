@@ -14,7 +14,7 @@ export interface Subject {
   queue?: string;
 }
 
-export interface Capture {
+interface Capture {
   /** In the management API's own shape, so that other tools can read it. */
   sections: Record<string, Row[]>;
   /** By section: why it is missing. */

@@ -17,7 +17,7 @@ export const thingSchema = z.object({
   binding: z.object({ source: z.string(), key: z.string(), arguments: z.string(), toExchange: z.boolean() }).optional(),
 });
 
-export type Thing = z.output<typeof thingSchema>;
+type Thing = z.output<typeof thingSchema>;
 export type Values = z.output<typeof valuesSchema>;
 
 /** What is tracked about a cluster: each thing's key, and its values as JSON, so that comparing two is cheap. */

@@ -24,7 +24,7 @@ export interface Decision {
   reason?: string;
 }
 
-export interface Access {
+interface Access {
   /** Configure, write and read on the thing itself. */
   own: Decision[];
   /** What else using it takes: publishing into a queue, its dead-letter exchange, topic permissions. */

@@ -7,7 +7,7 @@ export interface Keys {
 }
 
 /** Bindings by the words of their keys, so that a match costs the key's length and not the number of bindings. */
-export interface KeyTrie {
+interface KeyTrie {
   words: Map<string, KeyTrie>;
   star?: KeyTrie;
   hash?: KeyTrie;

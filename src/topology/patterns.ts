@@ -1,7 +1,7 @@
 import { createContext, Script } from 'node:vm';
 
 /** The names that a pattern matches, or why that is not known. */
-export type PatternMatch = { ok: true; matched: string[] } | { ok: false; reason: string };
+type PatternMatch = { ok: true; matched: string[] } | { ok: false; reason: string };
 
 /** An ordinary pattern gets through 10,000 names in about a millisecond. */
 const MOST_MS_PER_PATTERN = 100;

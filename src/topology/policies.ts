@@ -1,7 +1,7 @@
 import { literalStart, patternMatcher } from './patterns';
 import { type Exchange, once, type Policy, type Topology, type TopologyQueue } from './topology';
 
-export interface PolicyMatches {
+interface PolicyMatches {
   /** By name: the policies whose pattern and `apply-to` take it in, highest priority first. */
   queues: Map<string, Policy[]>;
   exchanges: Map<string, Policy[]>;

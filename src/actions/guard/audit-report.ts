@@ -15,7 +15,7 @@ const TONES: Record<string, Tone> = {
   interrupted: 'problem',
 };
 
-export interface AuditPage {
+interface AuditPage {
   entries: AuditEntry[];
   /** Where the next page starts, if there may be one. */
   older?: string;

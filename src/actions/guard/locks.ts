@@ -13,7 +13,7 @@ const RENEW_EVERY_MS = 1000;
 /** Work ends this long before its leases could lapse, so that what is in flight settles first. */
 const MARGIN_MS = 2000;
 
-export interface Lock {
+interface Lock {
   name: string;
   /** What to say while another holds it. */
   busy: string;

@@ -9,7 +9,7 @@ const MOST_BINDINGS = 50;
 
 export const tapBindingSchema = z.object({ key: z.string(), arguments: z.record(z.string(), z.unknown()) });
 
-export type TapBinding = z.output<typeof tapBindingSchema>;
+type TapBinding = z.output<typeof tapBindingSchema>;
 
 export interface Wiring {
   bindings: TapBinding[];

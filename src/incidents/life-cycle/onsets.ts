@@ -10,7 +10,7 @@ interface Onset {
 }
 
 /** When each present trouble began. It is not stored: after a restart a queue's age says how long it has been late. */
-export interface Onsets {
+interface Onsets {
   bySubject: ReadonlyMap<string, Onset>;
   sweptAt: number | null;
 }

@@ -42,7 +42,7 @@ export interface Transition {
   members?: Member[];
 }
 
-export type Batch = [Due, ...Due[]];
+type Batch = [Due, ...Due[]];
 
 const TIMELINE_HEAD = 5;
 const TIMELINE_TAIL = 15;

@@ -11,7 +11,7 @@ export interface ClusterView {
   terms: Terms;
 }
 
-export type ClusterSubject = Exclude<Subject, { kind: 'queue' }>;
+type ClusterSubject = Exclude<Subject, { kind: 'queue' }>;
 
 export function clusterSubjects({ nodes }: ClusterView): ClusterSubject[] {
   const names = nodes.ok ? nodes.value.map(({ name }) => name) : [];

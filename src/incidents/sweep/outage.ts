@@ -11,7 +11,7 @@ const FAILURES_TO_SAY = 2;
 /** Nothing paces these posts but this, since the outbox is in the store. */
 const BETWEEN_POSTS_MS = 30_000;
 
-export interface OutageSweep {
+interface OutageSweep {
   /** Neither silenced nor in shadow mode. */
   due: Due[];
   /** As they were last read. */

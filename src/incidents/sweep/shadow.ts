@@ -24,7 +24,7 @@ type Firing = z.output<typeof firingSchema>;
 const shadowLogSchema = z.object({ from: z.number(), postedAt: z.number().nullable(), firings: z.array(firingSchema) });
 
 /** What rules in shadow mode would have opened since the last digest. */
-export type ShadowLog = z.output<typeof shadowLogSchema>;
+type ShadowLog = z.output<typeof shadowLogSchema>;
 
 /** By cluster. */
 export const shadowLogs: Collection<ShadowLog> = {

@@ -11,7 +11,7 @@ const MOST_ANSWER = 30;
  * An action id is one of these, a colon and a number that is unique in its message. The value of `run` is a command
  * line, that of `ask` is an `InputRequest` as JSON, and that of `more` is the id under which the full text is kept.
  */
-export type ActionKind = 'run' | 'ask' | 'link' | 'more';
+type ActionKind = 'run' | 'ask' | 'link' | 'more';
 
 export interface InputRequest {
   title: string;

@@ -14,7 +14,7 @@ export interface SlackMessage {
   isCut: boolean;
 }
 
-export interface RenderOptions {
+interface RenderOptions {
   /** No chart or table blocks, for places that refuse them. */
   basic?: boolean;
   /** A message that is cut gets a "Show all" button with this value. */

@@ -5,7 +5,7 @@ import { code, codeList, exchangeName, phrase } from '../phrase';
 import { type Delivery, type Headers, type Hop, hopsTo, type Route, route } from '../route';
 import { exchangeLabel, exchangeNamed, isBuiltIn, type Topology } from '../topology';
 
-export interface Question {
+interface Question {
   exchange: string;
   key: string;
   /** As they were typed. */
