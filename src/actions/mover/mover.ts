@@ -213,7 +213,7 @@ export class Mover {
       if (receipt === 'confirmed' && !doubted) addTo(this.tally.moved, queue);
       else {
         each.fate = receipt === 'confirmed' ? 'doubted' : FAILED[receipt];
-        this.trouble ??= `${queue} did not take some messages${outlet.failure ? `: ${outlet.failure}` : ''}`;
+        this.trouble ??= `the destination ${queue} did not take some messages${outlet.failure ? `: ${outlet.failure}` : ''}`;
       }
     }
   }
@@ -240,7 +240,7 @@ export class Mover {
     );
     const kept = new Set(staying.filter((_, index) => isBack[index]));
     this.removed -= kept.size;
-    if (kept.size < staying.length) this.trouble ??= `${queue} would not take messages back at its tail`;
+    if (kept.size < staying.length) this.trouble ??= `the queue ${queue} would not take messages back at its tail`;
     if (keeps === 'at-tail') this.tally.requeued += staying.length - kept.size;
     return kept;
   }
