@@ -23,7 +23,7 @@ export const checkTuningSchema = z.strictObject({
     .describe('Allows long jobs: this long with no ack is a stall. Default: 30s, or a shorter `maxAge` once breached.'),
   silentAfter: durationSchema.prefault('15s').describe('A steady flow may pause this long.'),
   roundTrip: durationSchema
-    .prefault('15ms')
+    .prefault('20ms')
     .describe('A message that is held no longer than this waits mostly on the network.'),
   failureShare: share.default(0.1).describe('The share of messages that may be rejected, retried or unroutable.'),
   redeliveryShare: share.default(0.25).describe('The share of deliveries that may be redeliveries.'),

@@ -2,8 +2,9 @@ import type { QueueDetail, Sample } from '../model/queue';
 import { median, type Rise, type Series } from '../model/series';
 import { effectiveSettings, type Setting } from '../topology/settings';
 import { once } from '../topology/topology';
-import { growingPace, type Pace, paceAcross, recentPace } from './pace';
+import { growingPace, type Pace, paceAcross, paceOver, perSecond, recentPace } from './pace';
 import {
+  backlogOf,
   changeOf,
   climbOf,
   finishedOf,
@@ -138,9 +139,26 @@ function driftOf(samples: Sample[], measure: Measure): number {
 export function fallingBehind(queue: QueueDetail): Pace | undefined {
   if (queue.type === 'stream') return undefined;
   const growing = growingPace(queue);
-  if (growing) return growing;
+  if (growing) return queue.ready || keepsGathering(queue, growing) ? growing : undefined;
   const dropped = drops(queue);
-  const neverClears = lastSeconds(timelineOf(queue), STILL_SECONDS - 5).every(({ ready }) => ready > 0);
+  const samples = lastSeconds(timelineOf(queue), STILL_SECONDS);
+  // A small limit can be empty for a moment while consumers are full.
+  const neverClears =
+    samples.slice(1).every((sample) => backlogOf(sample) > 0) &&
+    samples.slice(1).filter(({ ready }) => ready === 0).length <= 1;
   const pace = recentPace(queue);
   return dropped && neverClears && pace.arrived > pace.finished ? pace : undefined;
+}
+
+const LATEST_SECONDS = 10;
+const TOO_FEW_TO_TELL = 5;
+
+/**
+ * Workers that run many long jobs at once fill up and then level off. Deliveries and acks are counted together, so
+ * they show that moment where the depth, which is sampled apart, may not.
+ */
+function keepsGathering(queue: QueueDetail, growing: Pace): boolean {
+  const latest = paceOver(queue, LATEST_SECONDS);
+  const expected = perSecond(growing.growth, growing) * latest.seconds;
+  return expected < TOO_FEW_TO_TELL || latest.handedOut - latest.finished >= expected / 2;
 }

@@ -43,7 +43,7 @@ export function diagnose(observation: Observation, checks: readonly Check[] = ev
       ? [{ id: check.id, ...outcome, outranks: [...(check.outranks ?? []), ...(outcome.outranks ?? [])] }]
       : [];
   });
-  const findings = markSymptoms(found);
+  const findings = markSymptoms(withLossAsCause(found));
   const causes = findings.filter(({ kind }) => kind === 'cause');
   const first = causes.find(({ symptomOf }) => !symptomOf) ?? causes[0];
   const verdict = first ? withLosses(first, findings) : null;
@@ -62,7 +62,7 @@ export function diagnose(observation: Observation, checks: readonly Check[] = ev
   });
   const headline = verdict
     ? [verdict.summary, verdict.wontHelp].filter(Boolean).join(' ')
-    : [headlineWithoutCause(observation, steps), ...findings.flatMap(({ loss }) => loss ?? [])].join(' ');
+    : headlineWithoutCause(observation, steps);
   const isInconclusive = !verdict && Boolean(observation.unseen.counters ?? doubtAbout(observation));
   return { verdict, headline, isInconclusive, steps };
 }
@@ -88,6 +88,12 @@ function gapIn(step: StepName, checks: Check[], observation: Observation): strin
 function leftAside(checks: Check[], observation: Observation): string {
   const skipped = checks.filter((check) => whyNotRun(check, observation)).map(({ id }) => id);
   return skipped.length > 0 ? ` Could not check ${formatList(skipped)}.` : '';
+}
+
+/** A small loss should not hide a larger cause, but a queue that is losing messages is never well. */
+function withLossAsCause(findings: Finding[]): Finding[] {
+  if (findings.some(({ kind }) => kind === 'cause')) return findings;
+  return findings.map((finding) => (finding.loss ? { ...finding, kind: 'cause' } : finding));
 }
 
 function markSymptoms(findings: Finding[]): Finding[] {

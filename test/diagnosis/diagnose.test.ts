@@ -59,6 +59,11 @@ test.each<[string, Scene, string | null]>([
   ],
   ['retries that a quorum queue marks as redelivered', retrying(50), 'consumers/rejecting'],
   ['requeues beside an empty retry queue', retrying(0), 'consumers/redelivery-loop'],
+  [
+    'a small loss and nothing else',
+    { phases: [{ seconds: 60, published: 100, acked: 95, rejected: 5 }] },
+    'consumers/rejecting',
+  ],
   ['a surge', { phases: [STEADY, { seconds: 30, published: 60, acked: 20 }] }, 'publishers/surge'],
   [
     'no consumers on a dead node',

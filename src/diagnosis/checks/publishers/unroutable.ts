@@ -46,7 +46,8 @@ export const unroutable: Check = {
       .map(({ key }) => `"${key}"`);
     const isStarved = Boolean(queue.consumers) && recentPace(queue).arrived === 0;
     const isCause = tookOurFlow || isStarved || share >= tuning.failureShare;
-    const summary = `Messages are being lost: about ${formatRate(lost.perSecond)} published to ${exchangeLabel(name)} (${formatPercent(share)} of its traffic) match no binding.`;
+    const strays = `about ${formatRate(lost.perSecond)} published to ${exchangeLabel(name)} (${formatPercent(share)} of its traffic) match no binding`;
+    const summary = isCause ? `Messages are being lost: ${strays}.` : `This queue gets its flow, but ${strays}.`;
     return {
       kind: isCause ? 'cause' : 'risk',
       summary,

@@ -1,8 +1,21 @@
 import { tooSlow } from '../../../../src/diagnosis/checks/consumers/too-slow';
 import { testCheck } from '../../check-cases';
-import { OUTPACED, observed, STEADY } from '../../observations';
+import { history, OUTPACED, observed, STEADY } from '../../observations';
 
 const DRAINING = { start: { ready: 1000 }, phases: [{ seconds: 60, published: 5, acked: 10 }] };
+
+const RAMP = history([
+  { seconds: 25, published: 3, held: 3 },
+  { seconds: 15, published: 3, acked: 3 },
+]);
+const LEVELLED_OFF = RAMP.map((sample, index) => {
+  const skew = index >= RAMP.length - 2 ? 15 : 0;
+  return {
+    ...sample,
+    unacked: sample.unacked + skew,
+    counters: { ...sample.counters, published: sample.counters.published + skew },
+  };
+});
 
 testCheck(tooSlow, {
   fires: {
@@ -40,6 +53,10 @@ testCheck(tooSlow, {
     ],
   },
   quiet: {
+    'long jobs run side by side, seen with a skewed depth': observed({
+      queue: { samples: LEVELLED_OFF },
+      start: { unacked: 75 },
+    }),
     'consumers that have just come back': observed({
       phases: [
         { seconds: 60, published: 10 },
