@@ -142,10 +142,10 @@ export function fallingBehind(queue: QueueDetail): Pace | undefined {
   if (growing) return queue.ready || keepsGathering(queue, growing) ? growing : undefined;
   const dropped = drops(queue);
   const samples = lastSeconds(timelineOf(queue), STILL_SECONDS);
-  // A small limit can be empty for a moment while consumers are full.
+  // A queue with a small limit is now and then empty of ready messages while its consumers stay full.
   const neverClears =
     samples.slice(1).every((sample) => backlogOf(sample) > 0) &&
-    samples.slice(1).filter(({ ready }) => ready === 0).length <= 1;
+    samples.slice(1).filter(({ ready }) => ready === 0).length <= 2;
   const pace = recentPace(queue);
   return dropped && neverClears && pace.arrived > pace.finished ? pace : undefined;
 }

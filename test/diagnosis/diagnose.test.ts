@@ -128,9 +128,9 @@ test('a rule that names no real check is refused, with the nearest', () => {
 test('a reading that is older than the last step of the history is not taken for a restart', () => {
   const samples = history([OUTPACED]);
   const stale = { ...(samples.at(-2) as Sample), at: NOW + 400 };
-  expect(diagnose(observed({ queue: { samples: [...samples, stale], seenAt: stale.at } })).verdict?.id).toBe(
-    'consumers/too-slow',
-  );
+  expect(
+    diagnose(observed({ phases: [OUTPACED], queue: { samples: [...samples, stale], seenAt: stale.at } })).verdict?.id,
+  ).toBe('consumers/too-slow');
 });
 
 describe('with statistics that lag', () => {
