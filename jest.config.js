@@ -2,6 +2,8 @@ const shared = {
   testEnvironment: 'node',
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2022', parser: { syntax: 'typescript' } } }] },
   roots: ['<rootDir>/test'],
+  // Looking a global up through the sandbox is slow enough to dominate the simulations.
+  sandboxInjectedGlobals: ['Math', 'Number'],
 };
 
 module.exports = {
