@@ -11,7 +11,8 @@ import { temporaryStore } from '../../test/support/store';
 import { type Figure, median, ms, timeMs } from './figures';
 import { type Fleet, MESSAGE_EVERY_MS, type Shape, SLOS } from './fleet';
 
-const ROUNDS = 5;
+/** Fewer on a large broker, where each takes most of a minute. */
+const roundsFor = (queues: number): number => (queues > 1000 ? 3 : 5);
 const WARM_UP_SWEEPS = 2;
 const MOST_TIMES_A_FETCH = 1.25;
 const REQUEST_STARTS = 'http.client.request.start';
@@ -28,7 +29,8 @@ export async function measureSweep({ broker }: Fleet, { queues }: Shape): Promis
   const listUrl = `${broker.monitor.url}/api/queues?columns=${QUEUE_COLUMNS}&enable_queue_totals=true`;
 
   const rounds: { fetchMs: number; sweepMs: number; cpuMs: number; requests: number }[] = [];
-  for (let round = -WARM_UP_SWEEPS; round < ROUNDS; round++) {
+  for (let round = 0; round < WARM_UP_SWEEPS; round++) await outlastCaches(await timeMs(() => sweeper.sweep(lease)));
+  while (rounds.length < roundsFor(queues)) {
     const fetchMs = await timeMs(() => fetchJson(listUrl));
     await outlastCaches(fetchMs);
     let requests = 0;
@@ -38,7 +40,7 @@ export async function measureSweep({ broker }: Fleet, { queues }: Shape): Promis
     const sweepMs = await timeMs(() => sweeper.sweep(lease));
     const { user, system } = process.cpuUsage(cpu);
     unsubscribe(REQUEST_STARTS, count);
-    if (round >= 0) rounds.push({ fetchMs, sweepMs, requests, cpuMs: (user + system) / 1000 });
+    rounds.push({ fetchMs, sweepMs, requests, cpuMs: (user + system) / 1000 });
     await outlastCaches(fetchMs);
   }
   await store.close();
@@ -66,5 +68,5 @@ function fetchJson(url: string): Promise<unknown> {
 
 /** The broker keeps part of a list for five times as long as that part took, and the bot shares a reply for a second. */
 function outlastCaches(listMs: number): Promise<void> {
-  return sleep(Math.max(1100, 3 * listMs));
+  return sleep(Math.min(MESSAGE_EVERY_MS, Math.max(1100, 3 * listMs)));
 }
