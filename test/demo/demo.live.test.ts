@@ -51,12 +51,12 @@ test.concurrent('after the tour, a visitor asks for a replay and approves it as 
   await page.getByText('Done: poison some messages.').waitFor();
   await type(page, '/rmq replay orders.dlq count=2');
 
-  const privately = page.getByText('Only visible to you');
-  const before = await privately.count();
+  const refusals = page.getByText('cannot approve your own plan');
+  const before = await refusals.count();
   await button(page, /^Approve/).click();
-  await privately.nth(before).waitFor();
+  await refusals.nth(before).waitFor();
   await page.getByLabel('You are').selectOption('approver');
-  expect(await privately.count()).toBe(0);
+  expect(await refusals.count()).toBe(0);
   await button(page, /^Approve/).click();
   await page
     .getByText(/Replayed 2 /)

@@ -170,6 +170,15 @@ test('a thinned chart keeps its peak and its latest value', () => {
 });
 
 test.each([
+  [83_000, '-83s'],
+  [1_830_000, '-30.5m'],
+  [86_400_000, '-24h'],
+])('a chart over %d ms starts at %s', (span, label) => {
+  const blocks = [{ ...chart([1, 2]), times: [0, span] }];
+  expect(JSON.stringify(shown({ blocks }).blocks)).toContain(`"categories":["${label}","latest"]`);
+});
+
+test.each([
   ['a gap', [0, null, 70], false, '▁·█ age 1 min 10 s'],
   ['no latest reading', [70, 0, null], false, '█▁· age unknown (peak 1 min 10 s)'],
   ['basic blocks', [0, 30, 70], true, '▁▄█ age 1 min 10 s'],

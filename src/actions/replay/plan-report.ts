@@ -117,9 +117,12 @@ function paceFacts(planned: Planned): Fact[] {
   }
   const spare = main && spareOf(main);
   const delay = Math.max(...readings.map(({ sloSeconds }) => addedDelay(sloSeconds)));
-  const duration = spare
-    ? `about ${takes(spare)} at the ${formatRate(spare)} seen to be spare`
-    : `${takes(DEFAULT_RATE)} if consumers have ${formatRate(DEFAULT_RATE)} to spare, ${takes(DEFAULT_RATE / 10)} if ${formatRate(DEFAULT_RATE / 10)}`;
+  const [quick, slow] = [takes(DEFAULT_RATE), takes(DEFAULT_RATE / 10)];
+  const guess =
+    quick === slow
+      ? `about ${quick}`
+      : `${quick} if consumers have ${formatRate(DEFAULT_RATE)} to spare, ${slow} if ${formatRate(DEFAULT_RATE / 10)}`;
+  const duration = spare ? `about ${takes(spare)} at the ${formatRate(spare)} seen to be spare` : guess;
   return [
     { label: 'Rate', value: `${first}paced by the consumers' spare capacity` },
     { label: 'Duration', value: duration + watching },

@@ -1,5 +1,5 @@
 import type { DataVisualizationBlock } from '@slack/types';
-import { formatDuration } from '../../common/format';
+import { SECOND_MS } from '../../common/duration';
 import { type Chart, peakOf, thinned } from '../chart';
 import { oneLine } from './spans';
 
@@ -35,7 +35,11 @@ export function nativeChart(whole: Chart): DataVisualizationBlock | undefined {
 /** Labels are fixed text, so they count back from the last reading: a clock time would be in one zone for everyone. */
 function timeLabels(times: number[]): string[] {
   const last = times.at(-1) ?? 0;
-  const label = (at: number): string => `-${formatDuration((last - at) / 1000).replace(/ (?=\D)/g, '')}`;
+  const span = (last - (times[0] ?? last)) / SECOND_MS;
+  // One short unit for the whole axis, or twenty labels run into each other.
+  const [unit, seconds] = span >= 10 * 3600 ? ['h', 3600] : span >= 1000 ? ['m', 60] : ['s', 1];
+  const label = (at: number): string =>
+    `-${Number(((last - at) / SECOND_MS / seconds).toFixed(unit === 's' ? 0 : 1))}${unit}`;
   return times.map((at) => (at === last ? 'latest' : oneLine(label(at), MOST_LABEL)));
 }
 
