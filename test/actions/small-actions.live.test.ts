@@ -85,6 +85,20 @@ test.concurrent('probe names the real queues, and tells routed from returned, re
     });
   }));
 
+test.concurrent.each([{ 'x-max-length': 4 }, { 'x-max-length-bytes': 4000 }])(
+  'probe sees a queue fill to %j before the statistics do',
+  (limit) =>
+    inShop(probeCommand, MAY_PROBE, async ({ channel, connection, ask, approve }) => {
+      await channel.assertExchange('shop', 'topic');
+      await channel.assertQueue('capped', { arguments: limit });
+      await channel.bindQueue('capped', 'shop', 'capped');
+      const planned = await ask('probe shop capped');
+      expect(planned.text).toContain('1 real queue will get it');
+      await publishMany(connection, { to: 'capped', count: 4, body: 1000 });
+      expect((await approve(planned)).text).toContain('push out its oldest real message');
+    }),
+);
+
 test.concurrent('tap reports keys and sizes, takes nothing from the alternate exchange, and leaves nothing', () =>
   inShop(tapCommand, MAY_TAP, async ({ vhost, channel, connection, ask, approve, ready }) => {
     await channel.assertExchange('shop', 'topic', { alternateExchange: 'amq.fanout' });

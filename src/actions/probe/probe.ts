@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { refusal } from '../../common/errors';
 import { formatList, plural } from '../../common/format';
 import { headerOptions, writeArgs } from '../../dispatch/words';
+import { withGauge } from '../../rabbitmq/amqp/gauge';
 import type { Cluster } from '../../rabbitmq/cluster';
 import { readQueue } from '../../rabbitmq/queues';
 import { readTopology } from '../../rabbitmq/topology';
@@ -14,7 +15,7 @@ import { type ExchangePlace, locateExchange, routingKeySchema } from '../guard/e
 import { requireNoAlarm } from '../guard/preconditions';
 import { MARK, type Probe, probeSchema, sendProbe } from './send';
 
-/** Statistics are seconds old, so a capped queue that is fuller than this may be full by now. */
+/** A capped queue that is fuller than this may be full by the time that the probe arrives. */
 const FULLEST_SHARE = 0.5;
 /** Each is read, and locked for the run. */
 const MOST_QUEUES = 50;
@@ -96,9 +97,16 @@ async function requireRoom(cluster: Cluster, topology: Topology, name: string): 
   const declared = queueNamed(topology, name);
   const { maxLength, maxLengthBytes, overflow } = declared ? effectiveSettings(declared, topology) : {};
   if (overflow?.value !== 'drop-head' || !(maxLength || maxLengthBytes)) return;
-  const queue = await readQueue(cluster, { cluster: cluster.name, vhost: topology.vhost, name });
-  const hasRoom = (used: number | null | undefined, limit?: { value: number }): boolean =>
-    !limit || (typeof used === 'number' && used < limit.value * FULLEST_SHARE);
-  if (hasRoom(queue?.ready, maxLength) && hasRoom(queue?.bytes, maxLengthBytes)) return;
+  const { vhost } = topology;
+  // The management API can still show a queue as empty seconds after it has filled.
+  const [level, counted] = await Promise.all([
+    withGauge(cluster, vhost, (gauge) => gauge.read(name)),
+    readQueue(cluster, { cluster: cluster.name, vhost, name }),
+  ]);
+  const meanSize = counted?.depth && counted.bytes !== null ? counted.bytes / counted.depth : undefined;
+  const bytes = level?.ready === 0 ? 0 : level && meanSize !== undefined ? level.ready * meanSize : undefined;
+  const hasRoom = (used: number | undefined, limit?: { value: number }): boolean =>
+    !limit || (used !== undefined && used < limit.value * FULLEST_SHARE);
+  if (hasRoom(level?.ready, maxLength) && hasRoom(bytes, maxLengthBytes)) return;
   throw refusal(`${name} may be near its length limit, where a probe would push out its oldest real message.`);
 }
