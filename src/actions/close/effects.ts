@@ -33,7 +33,11 @@ function effectOn(
   const others = consumers.length - own.length;
   if (queue.exclusive || (queue.autoDelete && own.length > 0 && others === 0)) {
     const deleted = `is ${queue.exclusive ? 'exclusive' : 'auto-delete'}, so the broker deletes it`;
-    if (queue.depth === 0) return { risk: 'caution', text: `${deleted}. It is empty.` };
+    if (queue.depth === 0)
+      return {
+        risk: 'caution',
+        text: `${deleted}. It was empty up to 10 s ago, and whatever has come since goes with it.`,
+      };
     const held = typeof queue.depth === 'number' ? `its ${plural(queue.depth, 'message')}` : 'whatever it holds';
     return { risk: 'loss', text: `${deleted}, with ${held}.` };
   }
