@@ -8,7 +8,7 @@ import { clusterAt, configFor } from '../test/support/context';
 import { type Drill, type QueueType, WORK } from './drill';
 import { openStage } from './stage';
 
-const DEFAULT_SECONDS = 45;
+export const DEFAULT_SECONDS = 45;
 const PATIENCE_MS = 15_000;
 /** Drills start, and so are looked at, one after another. A crowd of looks would overload the broker. */
 const START_EVERY_MS = 1000;

@@ -4,7 +4,7 @@ import { clusterCommand } from '../../commands/cluster';
 import { consumersCommand } from '../../commands/consumers';
 import { diagnoseCommand } from '../../commands/diagnose';
 import { drills } from '../../drills/list';
-import { lookAt, score } from '../../drills/run';
+import { DEFAULT_SECONDS, lookAt, score } from '../../drills/run';
 import { type OpenStage, openStage } from '../../drills/stage';
 import { STEPS } from '../../src/diagnosis/check';
 import { type Answered, askInTerminal, configFor } from '../support/context';
@@ -20,6 +20,7 @@ const quick = drills
     type: drill.types?.[0] ?? (index % 2 ? ('classic' as const) : ('quorum' as const)),
   }));
 const stages = new Map<string, OpenStage>();
+let stagedAt = 0;
 const PATIENTLY = { everyMs: 3000, timeoutMs: 100_000 };
 
 const vhostOf = (drill: string): string => stages.get(drill)?.vhost ?? 'unstaged';
@@ -44,6 +45,7 @@ beforeAll(async () => {
       await drill.stage(stage);
     }),
   );
+  stagedAt = Date.now();
 });
 
 afterAll(async () => {
@@ -61,8 +63,9 @@ test.each(quick.filter(({ verdict }) => verdict))('$name ($type) is $verdict', a
   await expect(waitFor(isRight, { what: drill.name, ...PATIENTLY })).resolves.toBe(true);
 });
 
-// The stall above has taken over 30 s to show, so these have that much history too.
+// Each is judged once, when it has as much history as in a full drill.
 test.each(quick.filter(({ verdict }) => !verdict))('$name ($type) gets no verdict', async (drill) => {
+  await waitFor(() => Date.now() - stagedAt >= DEFAULT_SECONDS * 1000, { what: 'enough history' });
   const observation = await lookAt(broker, vhostOf(drill.name), drill.queue);
   expect(score({ expected: drill, type: drill.type, observation })).toMatchObject({
     verdict: null,

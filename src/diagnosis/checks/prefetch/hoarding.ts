@@ -1,7 +1,8 @@
 import { formatCount, formatList, plural } from '../../../common/format';
 import { refOf } from '../../../model/queue';
-import { sum } from '../../../model/series';
+import { type Rise, riseOf, type Series, sum } from '../../../model/series';
 import { BACKLOG_SYMPTOMS, type Check } from '../../check';
+import { lastSeconds } from '../../timeline';
 import { closeStep, describePrefetch, type Worker, workersOf } from '../../workers';
 
 const LEAST_HOARD = 10;
@@ -9,6 +10,8 @@ const LEAST_HOARD = 10;
 const IDLE_SHARE = 0.1;
 /** What a worker will have finished within this is work in hand. */
 const IN_HAND_SECONDS = 10;
+/** A worker that has just started took its scheduled tasks in one go, which the whole window shows as growth. */
+const LATELY_SECONDS = 15;
 
 export const hoarding: Check = {
   id: 'prefetch/hoarding',
@@ -53,10 +56,17 @@ export const hoarding: Check = {
 };
 
 /** A steady number of held messages beside a fair share of the acks is a worker that keeps scheduled tasks. */
-function isSittingOn({ unacked, acked, delivered }: Worker, idle: Worker[]): boolean {
+function isSittingOn({ unacked, acked, delivered, channel }: Worker, idle: Worker[]): boolean {
   if (!acked || !delivered) return false;
   if ((unacked ?? 0) <= acked.perSecond * IN_HAND_SECONDS) return false;
-  const isSteady = Math.abs(delivered.amount - acked.amount) <= Math.max(1, acked.amount * IDLE_SHARE);
+  const lately = (series: Series = []): Rise | null => riseOf(lastSeconds(series, LATELY_SECONDS));
+  const isSteady =
+    areLevel(delivered, acked) || areLevel(lately(channel?.detail?.delivered), lately(channel?.detail?.acked));
   const othersRate = Math.max(0, ...idle.map((worker) => worker.acked?.perSecond ?? 0));
-  return !(acked.amount > 1 && isSteady && acked.perSecond >= othersRate * 0.7);
+  return !(isSteady && acked.perSecond >= othersRate * 0.7);
+}
+
+function areLevel(delivered: Rise | null, acked: Rise | null): boolean {
+  if (!delivered || !acked || acked.amount <= 1) return false;
+  return Math.abs(delivered.amount - acked.amount) <= Math.max(1, acked.amount * IDLE_SHARE);
 }

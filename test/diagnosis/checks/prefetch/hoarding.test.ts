@@ -5,6 +5,15 @@ import { observed } from '../../observations';
 const HELD = { start: { unacked: 500 } };
 const HOLDER = { consumer: { prefetch: 0 }, channel: { unacked: 500 } };
 
+/** The holder took its 500 in one step, 25 s ago, and has kept pace since. */
+function justStarted(): ReturnType<typeof observed> {
+  const observation = observed({ ...HELD, clients: [{ ...HOLDER, acks: 5 }, { acks: 5 }] });
+  const delivered = observation.clients.channels[0].detail?.delivered ?? [];
+  const tookAt = (delivered.at(-1)?.at ?? 0) - 25_000;
+  for (const point of delivered) if (point.at >= tookAt) point.value += 500;
+  return observation;
+}
+
 testCheck(hoarding, {
   fires: {
     'a slow hoarder beside idle workers': [
@@ -24,6 +33,7 @@ testCheck(hoarding, {
       ...HELD,
       clients: [{ ...HOLDER, acks: 5 }, { acks: 5 }],
     }),
+    'scheduled tasks taken by a worker that has just started': justStarted(),
     'a fast worker with a large prefetch': observed({ ...HELD, clients: [{ ...HOLDER, acks: 400, gets: 300 }, {}] }),
   },
 });
