@@ -5,12 +5,12 @@ import { defineCommand, type SlackContext } from '../src/dispatch/command';
 import { type FoundQueue, findQueue, queueButton } from '../src/dispatch/find-queue';
 import { isInScope, scopeOptions } from '../src/dispatch/scope';
 import { writeArgs } from '../src/dispatch/words';
+import { code, phrase } from '../src/report/phrase';
 import type { Button } from '../src/report/report';
 import { KEEP_CHANGES_DAYS } from '../src/snapshots/change-log';
 import { changesReport } from '../src/snapshots/changes-report';
 import type { Change } from '../src/snapshots/diff';
 import { findChanges, onlyAround } from '../src/snapshots/find-changes';
-import { code, phrase } from '../src/topology/phrase';
 
 export const changesCommand = defineCommand({
   name: 'changes',

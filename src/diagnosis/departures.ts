@@ -1,7 +1,7 @@
+import { once } from '../common/once';
 import type { QueueDetail, Sample } from '../model/queue';
 import { median, type Rise, type Series } from '../model/series';
 import { effectiveSettings, type Setting } from '../topology/settings';
-import { once } from '../topology/topology';
 import { growingPace, type Pace, paceAcross, paceOver, perSecond, recentPace } from './pace';
 import {
   backlogOf,

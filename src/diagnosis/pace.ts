@@ -1,7 +1,7 @@
 import { formatDuration, formatRate } from '../common/format';
+import { once } from '../common/once';
 import type { QueueDetail, Sample } from '../model/queue';
 import type { Rise } from '../model/series';
-import { once } from '../topology/topology';
 import {
   backlogOf,
   changeOf,

@@ -1,6 +1,6 @@
+import { once } from '../common/once';
 import { completed, type QueueDetail, type Sample } from '../model/queue';
 import type { Rise, Series } from '../model/series';
-import { once } from '../topology/topology';
 
 /** The broker samples a queue this often. Its depth and each channel's counters are up to one step apart. */
 export const STEP_SECONDS = 5;

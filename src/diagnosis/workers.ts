@@ -1,7 +1,7 @@
+import { groupBy } from '../common/group-by';
 import { type ClientChannel, type ClientConnection, type Clients, connectionLabel } from '../model/client';
 import { type QueueConsumer, type QueueDetail, refOf } from '../model/queue';
 import { type Rise, riseOf, type Series, sum } from '../model/series';
-import { groupBy } from '../topology/topology';
 import type { NextStep } from './check';
 import { lastSeconds } from './timeline';
 

@@ -1,12 +1,12 @@
 import { BotError } from '../common/errors';
 import { formatList } from '../common/format';
+import { groupBy } from '../common/group-by';
 import { globMatcher } from '../common/names';
 import { lintChecks } from '../diagnosis/checks/topology/list';
 import type { Fault, Scene, TopologyCheck } from '../diagnosis/checks/topology/topology-check';
 import type { Observation } from '../diagnosis/observation';
 import { deadLetterPath } from '../topology/dead-letters';
 import { policyMatches } from '../topology/policies';
-import { groupBy } from '../topology/topology';
 
 export interface LintScene extends Scene {
   /** Absent for a file. */

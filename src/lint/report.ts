@@ -1,9 +1,9 @@
 import { formatList, plural } from '../common/format';
 import type { Fault } from '../diagnosis/checks/topology/topology-check';
 import { sum } from '../model/series';
+import { code, codeList, phrase } from '../report/phrase';
 import type { Block, ListItem, Report, Span, Text, Tone } from '../report/report';
 import { plainText } from '../report/text';
-import { code, codeList, phrase } from '../topology/phrase';
 import { isBuiltIn, type Topology } from '../topology/topology';
 import { type Lint, type PlacedFault, SEVERITIES } from './lint';
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { BotError } from '../common/errors';
-import { shellCommand } from '../topology/phrase';
+import { shellCommand } from '../report/phrase';
 import type { Cluster } from './cluster';
 import { listOf, maybeText } from './lenient';
 

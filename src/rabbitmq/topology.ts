@@ -1,14 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { BotError } from '../common/errors';
+import { groupBy } from '../common/group-by';
 import { withPolicies } from '../topology/policies';
-import {
-  type Binding,
-  type Exchange,
-  groupBy,
-  type Policy,
-  type Topology,
-  type TopologyQueue,
-} from '../topology/topology';
+import type { Binding, Exchange, Policy, Topology, TopologyQueue } from '../topology/topology';
 import { howToSeeVhost, readVersion } from './broker-info';
 import type { Cluster } from './cluster';
 import { listOf } from './lenient';

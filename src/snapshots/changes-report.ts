@@ -1,10 +1,10 @@
 import { HOUR_MS, MINUTE_MS } from '../common/duration';
 import { formatDuration, plural } from '../common/format';
 import type { QueueRef } from '../model/queue';
+import { code, phrase } from '../report/phrase';
 import type { Block, ListItem, Report, Span } from '../report/report';
 import { plainText } from '../report/text';
 import type { Bot } from '../runtime/bot';
-import { code, phrase } from '../topology/phrase';
 import { describeChange } from './describe-change';
 import type { Change } from './diff';
 import { type Found, findChanges, onlyAround } from './find-changes';

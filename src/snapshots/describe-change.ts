@@ -1,6 +1,6 @@
 import { plural } from '../common/format';
+import { code, phrase } from '../report/phrase';
 import type { Span } from '../report/report';
-import { code, phrase } from '../topology/phrase';
 import type { Change } from './diff';
 import type { Values } from './facts';
 

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { truncate } from '../common/format';
+import { groupBy } from '../common/group-by';
 import type { ConsumerPrefetch } from '../rabbitmq/prefetches';
-import { groupBy, isBuiltIn, type Topology, type TopologyQueue } from '../topology/topology';
+import { isBuiltIn, type Topology, type TopologyQueue } from '../topology/topology';
 import { redact } from './redact';
 
 /** In the order in which they matter, for when there are too many changes to keep. */

@@ -1,6 +1,6 @@
 import { formatCount, plural } from '../common/format';
+import { code, phrase } from '../report/phrase';
 import type { Block, Report, Span } from '../report/report';
-import { code, phrase } from '../topology/phrase';
 import { KEEP_SNAPSHOTS_DAYS, type Snapshot, type SnapshotSummary, snapshotButton } from './snapshots';
 
 const MOST_LISTED = 10;

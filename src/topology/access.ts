@@ -1,7 +1,8 @@
+import { groupBy } from '../common/group-by';
 import { hasWildcard } from './key-trie';
 import { patternMatcher } from './patterns';
 import { effectiveSettings } from './settings';
-import { bindingsTo, DEFAULT_EXCHANGE, exchangeNamed, groupBy, queueNamed, type Topology } from './topology';
+import { bindingsTo, DEFAULT_EXCHANGE, exchangeNamed, queueNamed, type Topology } from './topology';
 
 export type Right = 'configure' | 'write' | 'read';
 

@@ -1,16 +1,9 @@
+import { groupBy } from '../common/group-by';
+import { once } from '../common/once';
 import { hasWildcard, type Keys } from './key-trie';
 import { explore, type Route, routingType } from './route';
 import { effectiveSettings } from './settings';
-import {
-  type Binding,
-  bindingsTo,
-  DEFAULT_EXCHANGE,
-  exchangeNamed,
-  groupBy,
-  once,
-  queueNamed,
-  type Topology,
-} from './topology';
+import { type Binding, bindingsTo, DEFAULT_EXCHANGE, exchangeNamed, queueNamed, type Topology } from './topology';
 
 /** Where a queue's dead letters go, for each key that they may carry. */
 export interface DeadLetterPath {

@@ -1,10 +1,11 @@
 import { distance } from 'fastest-levenshtein';
+import { groupBy } from '../common/group-by';
 import { nearestNames } from '../common/names';
+import { code, codeList, phrase } from '../report/phrase';
 import type { Span } from '../report/report';
 import { hasWildcard, topicMatches, wordsOf } from './key-trie';
-import { code, codeList, phrase } from './phrase';
 import { type DeadEnd, type Headers, hasHeader, headerRule, routingType } from './route';
-import { type Binding, bindingsFrom, DEFAULT_EXCHANGE, exchangeNamed, groupBy, type Topology } from './topology';
+import { type Binding, bindingsFrom, DEFAULT_EXCHANGE, exchangeNamed, type Topology } from './topology';
 
 const MOST_HINTS = 3;
 /** A slip of the fingers, not another word. Short keys get one edit. */

@@ -1,5 +1,6 @@
+import { once } from '../common/once';
 import { literalStart, patternMatcher } from './patterns';
-import { type Exchange, once, type Policy, type Topology, type TopologyQueue } from './topology';
+import type { Exchange, Policy, Topology, TopologyQueue } from './topology';
 
 interface PolicyMatches {
   /** By name: the policies whose pattern and `apply-to` take it in, highest priority first. */

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { once } from '../common/once';
 import { buildTrie, type Effort, type Keys, matchKeys, wordsOf } from './key-trie';
 import {
   alternateOf,
@@ -7,7 +8,6 @@ import {
   DEFAULT_EXCHANGE,
   type Exchange,
   exchangeNamed,
-  once,
   queueNamed,
   type Topology,
 } from './topology';

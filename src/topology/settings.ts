@@ -1,6 +1,7 @@
 import { formatBytes, formatCount, formatDuration } from '../common/format';
+import { once } from '../common/once';
 import { stricter } from './policies';
-import { type DeclaredQueue, exchangeLabel, once, policyNamed, type Topology } from './topology';
+import { type DeclaredQueue, exchangeLabel, policyNamed, type Topology } from './topology';
 
 export interface Origin {
   /** The broker merges the two kinds of policy, so without the topology it may not be known which one gave a value. */

@@ -1,4 +1,8 @@
+import { groupBy } from '../common/group-by';
+import { once } from '../common/once';
 import type { Counters, Queue } from '../model/queue';
+import { code } from '../report/phrase';
+import type { Span } from '../report/report';
 
 /** What a queue was declared with, and the policies in force on it. */
 export type DeclaredQueue = Pick<
@@ -86,24 +90,8 @@ export function exchangeLabel(exchange: string): string {
   return exchange === DEFAULT_EXCHANGE ? 'the default exchange' : exchange;
 }
 
-export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, [Item, ...Item[]]> {
-  const groups = new Map<Key, [Item, ...Item[]]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
-  return groups;
-}
-
-/** Works something out once for each object that it is asked about. */
-export function once<Subject extends object, Result>(work: (subject: Subject) => Result): (subject: Subject) => Result {
-  const results = new WeakMap<Subject, Result>();
-  return (subject) => {
-    if (!results.has(subject)) results.set(subject, work(subject));
-    return results.get(subject) as Result;
-  };
+export function exchangeName(name: string): Span {
+  return name === DEFAULT_EXCHANGE ? 'the default exchange' : code(name);
 }
 
 const indexOf = once(({ queues, exchanges, bindings, policies }: Topology) => ({

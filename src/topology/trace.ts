@@ -1,4 +1,5 @@
 import { formatCount, plural } from '../common/format';
+import { groupBy } from '../common/group-by';
 import { type DeadLetterPath, deadLetterPath, deadLetterSources } from './dead-letters';
 import { describeBinding } from './explain';
 import { isDelayQueue } from './roles';
@@ -8,7 +9,6 @@ import {
   exchangeLabel,
   exchangeNamed,
   exchangesFallingBackTo,
-  groupBy,
   queueNamed,
   type Topology,
   type TopologyQueue,

@@ -1,8 +1,9 @@
+import { once } from '../../common/once';
 import type { Properties } from '../../rabbitmq/amqp/properties';
 import { deadLetterTargets } from '../../topology/dead-letters';
 import { isDeadLetterQueue, isDelayQueue } from '../../topology/roles';
 import { route } from '../../topology/route';
-import { once, queueNamed, type Topology } from '../../topology/topology';
+import { queueNamed, type Topology } from '../../topology/topology';
 import { FORMER_KEY, PARKED_FROM, REPLAY_ID } from '../mover/marks';
 import { type Framework, frameworkOf, workQueueByName } from './frameworks';
 

@@ -1,6 +1,7 @@
+import { once } from '../../common/once';
 import type { Properties } from '../../rabbitmq/amqp/properties';
 import { explore, type Route, route } from '../../topology/route';
-import { DEFAULT_EXCHANGE, exchangeNamed, once, type Topology } from '../../topology/topology';
+import { DEFAULT_EXCHANGE, exchangeNamed, type Topology } from '../../topology/topology';
 import type { Address, Failure } from '../dead-letters/failure';
 
 /** Keys that hold an id are all different, so what is remembered about them needs a bound. */

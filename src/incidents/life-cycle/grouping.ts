@@ -1,5 +1,5 @@
 import { MINUTE_MS } from '../../common/duration';
-import { groupBy } from '../../topology/topology';
+import { groupBy } from '../../common/group-by';
 import { hasEnded, type Incident, isTroubled, subjectKey } from './incident';
 import type { Due } from './signal';
 import { admit, open, type Transition } from './transitions';

@@ -1,5 +1,6 @@
+import { groupBy } from '../../common/group-by';
 import { withPolicies, withPolicy } from '../policies';
-import { DEFAULT_EXCHANGE, type Exchange, groupBy, type Policy, type Topology, type TopologyQueue } from '../topology';
+import { DEFAULT_EXCHANGE, type Exchange, type Policy, type Topology, type TopologyQueue } from '../topology';
 import type { Definitions } from './schema';
 
 /** Every vhost has these, and no export lists them. */

@@ -1,8 +1,8 @@
 import { formatList } from '../../common/format';
+import { code, phrase, shellCommand } from '../../report/phrase';
 import type { Block, ListItem, Report, Span } from '../../report/report';
 import { type Decision, decideAccess, type Grants, type Resource } from '../access';
-import { code, exchangeName, phrase, shellCommand } from '../phrase';
-import { exchangeNamed, queueNamed, type Topology } from '../topology';
+import { exchangeName, exchangeNamed, queueNamed, type Topology } from '../topology';
 
 export function accessReport(topology: Topology, grants: Grants, resource: Resource, key?: string): Report {
   const { own, related } = decideAccess(topology, grants, resource, key);

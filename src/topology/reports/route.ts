@@ -1,9 +1,9 @@
 import { plural } from '../../common/format';
+import { code, codeList, phrase } from '../../report/phrase';
 import type { Block, Report, Span } from '../../report/report';
 import { describeBinding, whyNoRoute } from '../explain';
-import { code, codeList, exchangeName, phrase } from '../phrase';
 import { type Delivery, type Headers, type Hop, hopsTo, type Route, route } from '../route';
-import { exchangeLabel, exchangeNamed, isBuiltIn, type Topology } from '../topology';
+import { exchangeLabel, exchangeName, exchangeNamed, isBuiltIn, type Topology } from '../topology';
 
 interface Question {
   exchange: string;

@@ -1,9 +1,9 @@
+import { code, codeList, phrase } from '../../report/phrase';
 import type { Block, Report, Span } from '../../report/report';
 import { deadLetterChain, deadLetterPath, deadLetterTargets } from '../dead-letters';
 import { feedingExchanges } from '../feeders';
-import { code, codeList, exchangeName, phrase } from '../phrase';
 import { describeOrigin, describeValue, effectiveSettings, listSettings } from '../settings';
-import { bindingsTo, exchangeNamed, type Topology, type TopologyQueue } from '../topology';
+import { bindingsTo, exchangeName, exchangeNamed, type Topology, type TopologyQueue } from '../topology';
 import { drawTree, type TraceNode, traceExits, traceFeeders } from '../trace';
 
 export function traceReport(topology: Topology, queue: TopologyQueue): Report {

@@ -1,8 +1,9 @@
 import { formatList, plural } from '../../../common/format';
-import { code, phrase } from '../../../topology/phrase';
+import { groupBy } from '../../../common/group-by';
+import { code, phrase } from '../../../report/phrase';
 import { catchAlls } from '../../../topology/policies';
 import { describeValue, SETTING_KEYS } from '../../../topology/settings';
-import { groupBy, type Policy } from '../../../topology/topology';
+import type { Policy } from '../../../topology/topology';
 import type { Fault, TopologyCheck } from './topology-check';
 
 const LIMITS = ['messageTtlMs', 'maxLength', 'maxLengthBytes', 'expiresMs'] as const;

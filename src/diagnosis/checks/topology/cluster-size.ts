@@ -1,5 +1,5 @@
 import { plural } from '../../../common/format';
-import { phrase } from '../../../topology/phrase';
+import { phrase } from '../../../report/phrase';
 import type { TopologyCheck } from './topology-check';
 
 export const clusterSize: TopologyCheck = {

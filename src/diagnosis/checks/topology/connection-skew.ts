@@ -1,7 +1,7 @@
 import { formatPercent, formatRate, plural } from '../../../common/format';
+import { groupBy } from '../../../common/group-by';
 import { sum } from '../../../model/series';
-import { code, phrase } from '../../../topology/phrase';
-import { groupBy } from '../../../topology/topology';
+import { code, phrase } from '../../../report/phrase';
 import type { TopologyCheck } from './topology-check';
 import { overloadedNode } from './traffic';
 

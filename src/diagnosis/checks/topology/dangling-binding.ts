@@ -1,5 +1,5 @@
+import { code, phrase } from '../../../report/phrase';
 import { didYouMean } from '../../../topology/explain';
-import { code, phrase } from '../../../topology/phrase';
 import { exchangeNamed, queueNamed } from '../../../topology/topology';
 import type { Fault, TopologyCheck } from './topology-check';
 

@@ -1,5 +1,5 @@
 import { plural } from '../../../common/format';
-import { code, phrase } from '../../../topology/phrase';
+import { code, phrase } from '../../../report/phrase';
 import { isDeadLetterQueue } from '../../../topology/roles';
 import { describeOrigin, effectiveSettings } from '../../../topology/settings';
 import { rejections } from '../../departures';

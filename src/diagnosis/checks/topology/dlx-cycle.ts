@@ -1,6 +1,6 @@
+import { code, codeList, phrase } from '../../../report/phrase';
 import { findCycles } from '../../../topology/cycles';
 import { deadLetterPath } from '../../../topology/dead-letters';
-import { code, codeList, phrase } from '../../../topology/phrase';
 import { isDelayQueue, isNamedForDeadLetters, stemOf } from '../../../topology/roles';
 import { effectiveSettings } from '../../../topology/settings';
 import type { Topology, TopologyQueue } from '../../../topology/topology';

@@ -1,5 +1,5 @@
+import { code, phrase } from '../../../report/phrase';
 import { didYouMean } from '../../../topology/explain';
-import { code, phrase } from '../../../topology/phrase';
 import { describeOrigin, effectiveSettings } from '../../../topology/settings';
 import { DEFAULT_EXCHANGE, exchangeNamed, type Topology } from '../../../topology/topology';
 import { weighBrokenPath } from './lost-dead-letters';

@@ -1,7 +1,7 @@
+import { code, codeList, phrase } from '../../../report/phrase';
 import { deadLetterPath } from '../../../topology/dead-letters';
 import { whyNoRoute } from '../../../topology/explain';
-import { code, codeList, exchangeName, phrase } from '../../../topology/phrase';
-import { DEFAULT_EXCHANGE, exchangeNamed, type Topology } from '../../../topology/topology';
+import { DEFAULT_EXCHANGE, exchangeName, exchangeNamed, type Topology } from '../../../topology/topology';
 import { weighBrokenPath } from './lost-dead-letters';
 import type { Fault, TopologyCheck } from './topology-check';
 

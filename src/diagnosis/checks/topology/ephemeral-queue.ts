@@ -1,5 +1,5 @@
 import { formatList } from '../../../common/format';
-import { code, phrase } from '../../../topology/phrase';
+import { code, phrase } from '../../../report/phrase';
 import { isDelayQueue, isTemporary } from '../../../topology/roles';
 import { describeValue, effectiveSettings } from '../../../topology/settings';
 import { bindingsTo, exchangeNamed, type Topology, type TopologyQueue } from '../../../topology/topology';

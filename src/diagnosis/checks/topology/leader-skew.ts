@@ -1,5 +1,5 @@
 import { formatDuration, formatPercent, formatRate, plural } from '../../../common/format';
-import { code, phrase } from '../../../topology/phrase';
+import { code, phrase } from '../../../report/phrase';
 import { TRAFFIC_WINDOW_SECONDS } from '../../../topology/topology';
 import type { TopologyCheck } from './topology-check';
 import { overloadedNode, rateInto } from './traffic';

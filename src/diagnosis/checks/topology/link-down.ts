@@ -1,4 +1,4 @@
-import { code, phrase } from '../../../topology/phrase';
+import { code, phrase } from '../../../report/phrase';
 import type { Fault, TopologyCheck } from './topology-check';
 
 export const linkDown: TopologyCheck = {

@@ -1,6 +1,6 @@
+import { code, phrase } from '../../../report/phrase';
 import { isPartlyWildcard } from '../../../topology/explain';
 import { hasWildcard, wordsOf } from '../../../topology/key-trie';
-import { code, phrase } from '../../../topology/phrase';
 import { routingType } from '../../../topology/route';
 import { type Binding, exchangeNamed } from '../../../topology/topology';
 import type { Fault, TopologyCheck } from './topology-check';

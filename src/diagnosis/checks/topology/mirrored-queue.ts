@@ -1,6 +1,6 @@
-import { code, codeList, phrase } from '../../../topology/phrase';
+import { groupBy } from '../../../common/group-by';
+import { code, codeList, phrase } from '../../../report/phrase';
 import { MIRRORING_KEYS } from '../../../topology/policies';
-import { groupBy } from '../../../topology/topology';
 import type { Fault, TopologyCheck } from './topology-check';
 
 export const mirroredQueue: TopologyCheck = {

@@ -1,4 +1,5 @@
-import { code, phrase } from '../../../topology/phrase';
+import { groupBy } from '../../../common/group-by';
+import { code, phrase } from '../../../report/phrase';
 import { routingType } from '../../../topology/route';
 import { lookAlikes } from '../../../topology/spelling';
 import {
@@ -6,7 +7,6 @@ import {
   bindingsFrom,
   bindingsTo,
   type Exchange,
-  groupBy,
   isBuiltIn,
   type Topology,
 } from '../../../topology/topology';

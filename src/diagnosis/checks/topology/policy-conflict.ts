@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
+import { code, phrase } from '../../../report/phrase';
 import { examplesOf, patternMatcher } from '../../../topology/patterns';
-import { code, phrase } from '../../../topology/phrase';
 import { catchAlls, contenders } from '../../../topology/policies';
 import { describeOrigin, describeValue, effectiveSettings, listSettings } from '../../../topology/settings';
 import type { Policy, Topology, TopologyQueue } from '../../../topology/topology';

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import { code, codeList, phrase } from '../../../topology/phrase';
+import { groupBy } from '../../../common/group-by';
+import { code, codeList, phrase } from '../../../report/phrase';
 import { MIRRORING_KEYS, policyMatches, unsupportedKeys } from '../../../topology/policies';
 import { isDeadLetterQueue } from '../../../topology/roles';
-import { groupBy, type Policy, policyNamed, type Topology, type TopologyQueue } from '../../../topology/topology';
+import { type Policy, policyNamed, type Topology, type TopologyQueue } from '../../../topology/topology';
 import type { Fault, TopologyCheck } from './topology-check';
 
 /** Losing one of these changes nothing about what happens to a message. */

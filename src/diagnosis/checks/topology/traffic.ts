@@ -1,5 +1,6 @@
+import { groupBy } from '../../../common/group-by';
 import { sum } from '../../../model/series';
-import { groupBy, type TopologyQueue } from '../../../topology/topology';
+import type { TopologyQueue } from '../../../topology/topology';
 
 /** So much of the traffic that the rest hardly matters. */
 export const LION_SHARE = 0.8;

@@ -1,5 +1,5 @@
 import { formatCount } from '../../../common/format';
-import { code, phrase } from '../../../topology/phrase';
+import { code, phrase } from '../../../report/phrase';
 import { isTemporary } from '../../../topology/roles';
 import type { Fault, TopologyCheck } from './topology-check';
 

@@ -1,6 +1,6 @@
+import { code, phrase } from '../../../report/phrase';
 import { deadLetterExchanges } from '../../../topology/dead-letters';
 import { didYouMean } from '../../../topology/explain';
-import { code, phrase } from '../../../topology/phrase';
 import {
   alternateOf,
   bindingsFrom,

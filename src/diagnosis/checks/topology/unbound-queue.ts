@@ -1,5 +1,5 @@
+import { code, codeList, phrase } from '../../../report/phrase';
 import { deadLetterExchanges, deadLetterSources, deadLetterTargets } from '../../../topology/dead-letters';
-import { code, codeList, phrase } from '../../../topology/phrase';
 import { isDelayQueue, isNamedForDeadLetters, isTemporary, stemOf } from '../../../topology/roles';
 import { bindingsFrom, bindingsTo, isBuiltIn, type Topology, type TopologyQueue } from '../../../topology/topology';
 import { recentPace } from '../../pace';

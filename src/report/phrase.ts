@@ -1,6 +1,5 @@
 import { formatCount } from '../common/format';
-import type { Span } from '../report/report';
-import { DEFAULT_EXCHANGE } from './topology';
+import type { Span } from './report';
 
 /** A sentence with names in it: phrase`${code(queue)} is full`. */
 export function phrase(words: TemplateStringsArray, ...parts: (Span | Span[])[]): Span[] {
@@ -9,10 +8,6 @@ export function phrase(words: TemplateStringsArray, ...parts: (Span | Span[])[])
 
 export function code(name: string): Span {
   return { code: name === '' ? '""' : name };
-}
-
-export function exchangeName(name: string): Span {
-  return name === DEFAULT_EXCHANGE ? 'the default exchange' : code(name);
 }
 
 /** "`a`, `b` and 3 more". */
