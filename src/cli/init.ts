@@ -1,7 +1,7 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { parseArgs } from 'node:util';
-import { attempt, BotError, messageOf } from '../common/errors';
+import { attempt, BotError, messageOf, refusal } from '../common/errors';
 import { formatList, plural } from '../common/format';
 import { readEnvironment } from '../config/environment';
 import { clusterFromEnvironment, configPath, DEFAULT_CLUSTER, DEFAULT_CONFIG_PATH } from '../config/load';
@@ -22,7 +22,7 @@ export async function init(argv: string[], variables: NodeJS.ProcessEnv): Promis
   const { file, channel, force } = readArguments(argv);
   const environment = readEnvironment(variables);
   const path = file ?? configPath(environment) ?? DEFAULT_CONFIG_PATH;
-  if (!force && existsSync(path)) throw new BotError('refused', `${path} exists. Name another file, or add --force.`);
+  if (!force && existsSync(path)) throw refusal(`${path} exists. Name another file, or add --force.`);
 
   const cluster = connectCluster(DEFAULT_CLUSTER, clusterFromEnvironment(environment));
   const topologies = await readTopologies(cluster);

@@ -1,5 +1,5 @@
 import { groupBy } from '../common/group-by';
-import { type ClientChannel, type ClientConnection, type Clients, connectionLabel } from '../model/client';
+import { type ClientChannel, type ClientConnection, type Clients, connectionLabel, peerOf } from '../model/client';
 import { type QueueConsumer, type QueueDetail, refOf } from '../model/queue';
 import { type Rise, riseOf, type Series, sum } from '../model/series';
 import type { NextStep } from './check';
@@ -37,7 +37,7 @@ export function workersOf(queue: QueueDetail, { channels, connections }: Clients
       return series ? riseOf(lastSeconds(sinceOpened(series, connection), WORKER_WINDOW_SECONDS)) : null;
     };
     return {
-      label: connection ? connectionLabel(connection) : name.replace(/ -> .*/, ''),
+      label: connection ? connectionLabel(connection) : peerOf(name),
       consumers,
       channel,
       connection,

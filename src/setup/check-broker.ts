@@ -5,8 +5,8 @@ import type { Config } from '../config/schema';
 import type { SloRule } from '../config/slos';
 import { isForCluster } from '../incidents/sweep/terms';
 import type { QueueRef } from '../model/queue';
-import { type BrokerVersion, HOW_TO_SEE_A_VHOST, listVhosts, readVersion } from '../rabbitmq/broker-info';
-import { type Cluster, connectCluster } from '../rabbitmq/cluster';
+import { type BrokerVersion, HOW_TO_SEE_A_VHOST, listVhosts, readOwnUser, readVersion } from '../rabbitmq/broker-info';
+import { type Cluster, connectCluster, withDeadline } from '../rabbitmq/cluster';
 import { flag, maybeText } from '../rabbitmq/lenient';
 import { listQueueNames } from '../rabbitmq/queue-names';
 import { listExchanges } from '../rabbitmq/topology';
@@ -19,10 +19,6 @@ const PATIENCE_MS = 10_000;
 /** The releases that the tests run on, as major * 100 + minor. */
 const TESTED = { from: 313, to: 402, words: '3.13 and 4.2' };
 
-const userSchema = z.object({
-  name: z.string(),
-  tags: z.union([z.array(z.string()), z.string().transform((tags) => tags.split(','))]).catch([]),
-});
 const statisticsSchema = z.object({ disable_stats: flag, rates_mode: maybeText });
 
 export async function checkBroker(name: string, settings: ClusterSettings, config: Config): Promise<ListItem[]> {
@@ -30,7 +26,7 @@ export async function checkBroker(name: string, settings: ClusterSettings, confi
   const reached = tried.map(({ item }) => item);
   const cluster = tried.find((each) => each.cluster)?.cluster;
   if (!cluster) return reached;
-  const hurried = { ...cluster, api: cluster.api.within(PATIENCE_MS) };
+  const hurried = withDeadline(cluster, PATIENCE_MS);
   const checks = [checkUser(hurried), checkStatistics(hurried), checkReach(hurried, config)];
   const items = await Promise.all(checks.map((check) => check.catch((error) => [failedWith(error)])));
   return [...reached, ...items.flat()];
@@ -44,7 +40,7 @@ async function reach(
 ): Promise<{ item: ListItem; cluster?: Cluster }> {
   try {
     const cluster = connectCluster(name, { ...settings, url: [endpoint] });
-    const version = await readVersion({ ...cluster, api: cluster.api.within(PATIENCE_MS) });
+    const version = await readVersion(withDeadline(cluster, PATIENCE_MS));
     return { item: judgeVersion(version, endpoint), cluster };
   } catch (error) {
     return { item: failedWith(error) };
@@ -58,8 +54,8 @@ function judgeVersion({ product, text, major, minor }: BrokerVersion, { baseUrl 
   return warned(answers, `rmq-bot is tested on RabbitMQ ${TESTED.words}. Try an action on a spare queue first.`);
 }
 
-async function checkUser({ api }: Cluster): Promise<ListItem[]> {
-  const { name, tags } = (await api.get(['whoami'], userSchema)).value;
+async function checkUser(cluster: Cluster): Promise<ListItem[]> {
+  const { name, tags } = await readOwnUser(cluster);
   const retag = `rabbitmqctl set_user_tags ${name} monitoring`;
   if (tags.includes('administrator')) {
     const fix = 'Only close and rebalance need that. Otherwise give the bot a user of its own, tagged monitoring.';

@@ -6,6 +6,7 @@ import type { BrokerNode } from '../../src/model/node';
 import type { Counters, QueueConsumer, QueueDetail, Sample } from '../../src/model/queue';
 import type { Series } from '../../src/model/series';
 import type { Topology } from '../../src/topology/topology';
+import { NO_COUNTS } from '../age/queues';
 
 export const NOW = Date.UTC(2025, 0, 1, 3);
 export const HOME = 'rabbit@a';
@@ -28,17 +29,6 @@ export interface Phase {
   /** Delivered and kept. */
   held?: number;
 }
-
-const NO_COUNTS: Counters = {
-  published: 0,
-  delivered: 0,
-  deliveredAutoAck: 0,
-  fetched: 0,
-  fetchedAutoAck: 0,
-  fetchedEmpty: 0,
-  acked: 0,
-  redelivered: 0,
-};
 
 /** The samples of a queue that lived these phases, up to now. */
 export function history(phases: Phase[], start: { ready?: number; unacked?: number } = {}): Sample[] {

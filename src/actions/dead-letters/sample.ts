@@ -1,4 +1,4 @@
-import { BotError } from '../../common/errors';
+import { refusal } from '../../common/errors';
 import type { Letter } from '../mover/mover';
 import { withMover } from '../mover/session';
 import { openingOf, type Survey } from '../mover/survey';
@@ -42,6 +42,6 @@ export function takeSample(found: Survey, id: string, visit: (letter: Letter) =>
     if (!mover.failure) return { looked, ready, largest };
     const { requeued } = mover.tally;
     const cost = requeued > 0 ? ` ${requeued} had to be requeued, which counts towards the delivery limit.` : '';
-    throw new BotError('refused', `The sample was cut short: ${mover.failure}.${cost}`);
+    throw refusal(`The sample was cut short: ${mover.failure}.${cost}`);
   });
 }

@@ -1,6 +1,7 @@
 import { formatCount, formatList, plural } from '../../common/format';
 import { queueButton } from '../../dispatch/find-queue';
 import type { QueueRef } from '../../model/queue';
+import { sum } from '../../model/series';
 import type { Block, CommandButton, Report, Span } from '../../report/report';
 import { isNamedForDeadLetters, stemOf } from '../../topology/roles';
 import type { Setting } from '../../topology/settings';
@@ -131,7 +132,7 @@ export function groupsReport(ref: QueueRef, { at, looked, groups }: Inspection, 
 }
 
 function countOf(groups: Group[]): number {
-  return groups.reduce((sum, { count }) => sum + count, 0);
+  return sum(groups.map(({ count }) => count));
 }
 
 function describe({ count, origin, reason }: Group): Span[] {

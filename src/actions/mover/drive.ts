@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { BotError } from '../../common/errors';
+import { BotError, refusal } from '../../common/errors';
 import type { Run } from '../guard/action';
 import type { Letter, Move, Mover } from './mover';
 import type { Sentry } from './sentry';
@@ -92,10 +92,10 @@ async function moveAll({ mover, gauge }: Session, course: Course, run: Run): Pro
     searching = left === leftBefore ? Math.min(taken * 2, MOST_WHILE_SEARCHING) : 0;
     if (taken === 0 && !mover.failure) {
       if ((await readyIn(gauge, queue)) === 0) return { state: 'done', ranDry: true };
-      throw new BotError('refused', `${queue} has messages ready, but gives the bot none.`);
+      throw refusal(`${queue} has messages ready, but gives the bot none.`);
     }
     if (mover.metAgain > MEETINGS_FOR_EACH_MESSAGE * toLook) {
-      throw new BotError('refused', 'Messages of a higher priority keep coming back in front of the rest.');
+      throw refusal('Messages of a higher priority keep coming back in front of the rest.');
     }
   }
   return { state: 'done' };

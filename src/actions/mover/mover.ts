@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { ChannelModel } from 'amqplib';
 import { MINUTE_MS } from '../../common/duration';
 import { messageOf } from '../../common/errors';
+import { sum } from '../../model/series';
 import { Properties } from '../../rabbitmq/amqp/properties';
 import type { Receipt } from '../../rabbitmq/amqp/publisher';
 import { type Delivery, type Source, sizeOf } from '../../rabbitmq/amqp/source';
@@ -164,7 +165,7 @@ export class Mover {
   /** Gets each message a confirmed copy, at its destination or at the tail, or else leaves it to be given back. */
   private async secure(deliveries: Delivery[], rules: Rules): Promise<Settled[]> {
     if (deliveries.length === 0) return [];
-    this.meanSize = deliveries.reduce((sum, each) => sum + sizeOf(each), 0) / deliveries.length;
+    this.meanSize = sum(deliveries.map(sizeOf)) / deliveries.length;
     this.removed += deliveries.length;
     const taken = deliveries.map((delivery) => this.judge(delivery, rules));
     const moving = taken.filter(isMoving);

@@ -1,9 +1,9 @@
 import type { ChannelModel } from 'amqplib';
-import { z } from 'zod';
-import { attempt, BotError, messageOf } from '../../common/errors';
+import { attempt, BotError, messageOf, refusal } from '../../common/errors';
 import { amqpLogin, closeAmqp, connectAmqp, replyCodeOf } from '../../rabbitmq/amqp/connect';
 import { Publisher, type Receipt } from '../../rabbitmq/amqp/publisher';
 import { mostPropertyBytes, type Publication, rehearsePublish } from '../../rabbitmq/amqp/wire';
+import { readOwnUser } from '../../rabbitmq/broker-info';
 import type { Cluster } from '../../rabbitmq/cluster';
 
 /** A full queue that rejects publishes takes them again from a new channel, once what was taken has made room. */
@@ -64,7 +64,7 @@ export class Outlet {
   async mayPublish(exchange: string, routingKey: string): Promise<boolean> {
     let onBlocked = (_reason: string): void => {};
     const blocked = new Promise<never>((_, reject) => {
-      onBlocked = (reason) => reject(new BotError('refused', `The broker has an alarm on (${reason}).`));
+      onBlocked = (reason) => reject(refusal(`The broker has an alarm on (${reason}).`));
     });
     this.connection.once('blocked', onBlocked);
     try {
@@ -124,12 +124,10 @@ export class Outlet {
   }
 }
 
-const whoamiSchema = z.object({ name: z.string(), tags: z.union([z.string(), z.array(z.string())]) });
-
 /** The broker closes the channel for another user's `user_id`, unless the bot's user has the impersonator tag. */
 export async function onlyUserOf(cluster: Cluster): Promise<string | undefined> {
   const { username } = amqpLogin(cluster);
-  const self = await attempt(cluster.api.get(['whoami'], whoamiSchema));
-  if (!self.ok || self.value.value.name !== username) return username;
-  return String(self.value.value.tags).split(',').includes('impersonator') ? undefined : username;
+  const self = await attempt(readOwnUser(cluster));
+  if (!self.ok || self.value.name !== username) return username;
+  return self.value.tags.includes('impersonator') ? undefined : username;
 }

@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { SECOND_MS } from '../../common/duration';
-import { attempt, BotError, hasCode } from '../../common/errors';
+import { attempt, hasCode, refusal } from '../../common/errors';
 import type { Gauge, Level } from '../../rabbitmq/amqp/gauge';
 import type { Cluster } from '../../rabbitmq/cluster';
+import { withDeadline } from '../../rabbitmq/cluster';
 import { readPolicies } from '../../rabbitmq/topology';
 import { queueNamed, type Topology } from '../../topology/topology';
 import { meanSize, roomIn } from './limits';
@@ -41,7 +42,7 @@ export class Sentry {
 
   async levelOf(queue: string): Promise<Level> {
     const level = await this.gauge.read(queue);
-    if (!level) throw new BotError('refused', `The destination ${queue} was deleted, with whatever it held.`);
+    if (!level) throw refusal(`The destination ${queue} was deleted, with whatever it held.`);
     return level;
   }
 
@@ -77,7 +78,7 @@ export class Sentry {
     }
     if (short.size === 0) return;
     const { topology } = this.latest;
-    const cluster = { ...this.cluster, api: this.cluster.api.within(POLICY_PATIENCE_MS) };
+    const cluster = withDeadline(this.cluster, POLICY_PATIENCE_MS);
     const policies = await attempt(readPolicies(cluster, topology.vhost));
     const isChanged = policies.ok && !isDeepStrictEqual(policies.value, topology.policies);
     const current = isChanged ? { ...topology, policies: policies.value } : topology;
@@ -93,7 +94,7 @@ export class Sentry {
   private async resurvey(): Promise<boolean> {
     const startedAt = Date.now();
     const { topology, source } = this.latest;
-    const cluster = { ...this.cluster, api: this.cluster.api.within(SURVEY_PATIENCE_MS) };
+    const cluster = withDeadline(this.cluster, SURVEY_PATIENCE_MS);
     try {
       this.latest = await survey(cluster, topology.vhost, source.name);
     } catch (error) {

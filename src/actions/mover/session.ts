@@ -1,5 +1,5 @@
 import { MINUTE_MS, SECOND_MS } from '../../common/duration';
-import { BotError } from '../../common/errors';
+import { BotError, refusal } from '../../common/errors';
 import { closeAmqp, connectAmqp } from '../../rabbitmq/amqp/connect';
 import { type Gauge, withGauge } from '../../rabbitmq/amqp/gauge';
 import { Source } from '../../rabbitmq/amqp/source';
@@ -41,9 +41,9 @@ export function withMover<T>(opening: Opening, work: (session: Session) => Promi
     const closers: (() => unknown)[] = [];
     try {
       const [level, onlyUser] = await Promise.all([gauge.read(queue), onlyUserOf(cluster)]);
-      if (!level) throw new BotError('refused', `The queue ${queue} no longer exists.`);
+      if (!level) throw refusal(`The queue ${queue} no longer exists.`);
       if (opening.singleActiveConsumer && level.consumers > 0) {
-        throw new BotError('refused', `${queue} has a single active consumer, so it gives the bot no messages.`);
+        throw refusal(`${queue} has a single active consumer, so it gives the bot no messages.`);
       }
       const outlet = await Outlet.open(cluster, vhost);
       closers.push(() => outlet.close());

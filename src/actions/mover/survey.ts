@@ -1,4 +1,4 @@
-import { BotError } from '../../common/errors';
+import { BotError, refusal } from '../../common/errors';
 import { formatList } from '../../common/format';
 import type { Gauge } from '../../rabbitmq/amqp/gauge';
 import type { Cluster } from '../../rabbitmq/cluster';
@@ -24,27 +24,23 @@ export async function survey(given: Cluster, vhost: string, queue: string): Prom
   const queues = reported.queues.map((each) => (each.name === queue ? { ...each, counters: null } : each));
   const topology = { ...reported, queues };
   const source = queueNamed(topology, queue);
-  if (!source) throw new BotError('refused', `The queue ${queue} no longer exists.`);
+  if (!source) throw refusal(`The queue ${queue} no longer exists.`);
   if (source.type === 'stream') {
-    throw new BotError(
-      'refused',
-      `${queue} is a stream. Reading removes nothing from it, so there is nothing to move.`,
-    );
+    throw refusal(`${queue} is a stream. Reading removes nothing from it, so there is nothing to move.`);
   }
-  if (source.exclusive)
-    throw new BotError('refused', `${queue} is exclusive: only its owner's connection can read it.`);
+  if (source.exclusive) throw refusal(`${queue} is exclusive: only its owner's connection can read it.`);
   const alarms = nodes.flatMap(({ name, alarms }) => (alarms ?? []).map((kind) => `a ${kind} alarm on ${name}`));
   return { cluster, topology, source, alarm: alarms.length > 0 ? formatList(alarms) : undefined };
 }
 
 export function refuseDuringAlarm({ alarm }: Survey): void {
   if (!alarm) return;
-  throw new BotError('refused', `There is ${alarm}, so the broker takes no publishes. Clear it first.`);
+  throw refusal(`There is ${alarm}, so the broker takes no publishes. Clear it first.`);
 }
 
 export async function readyIn(gauge: Gauge, queue: string): Promise<number> {
   const level = await gauge.read(queue);
-  if (!level) throw new BotError('refused', `The queue ${queue} no longer exists.`);
+  if (!level) throw refusal(`The queue ${queue} no longer exists.`);
   return level.ready;
 }
 
@@ -60,7 +56,7 @@ export interface Load {
 export function whyNotTo(topology: Topology, name: string, { ready, adding, size }: Load): BotError | undefined {
   const queue = queueNamed(topology, name);
   if (!queue || ready === undefined) {
-    return new BotError('refused', `The destination ${name} does not exist, and the bot never creates a queue.`);
+    return refusal(`The destination ${name} does not exist, and the bot never creates a queue.`);
   }
   const room = roomIn(topology, queue, ready, size);
   if (!room || room.messages >= adding) return undefined;
@@ -99,5 +95,5 @@ export function refuseUnsafeTail(found: Survey, ready: number, purpose: 'look' |
   const limit = goesToTail(found, purpose) && limitAtTail(topology, source, ready);
   if (!limit) return;
   const risk = 'so it might not take back the messages that are read and must stay. Raise the limit first.';
-  throw new BotError('refused', `${source.name} is nearly full (${limit}), ${risk}`);
+  throw refusal(`${source.name} is nearly full (${limit}), ${risk}`);
 }

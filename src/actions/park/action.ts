@@ -1,4 +1,4 @@
-import { BotError } from '../../common/errors';
+import { BotError, refusal } from '../../common/errors';
 import { formatCount, formatDuration, plural } from '../../common/format';
 import type { SlackContext } from '../../dispatch/command';
 import { type FoundQueue, findQueue, queueButton } from '../../dispatch/find-queue';
@@ -61,7 +61,7 @@ async function planPark(
   const to = args.to ?? parkingQueueFor(topology, queue);
   if (to === queue) throw new BotError('bad-input', `to= names ${queue} itself.`);
   const toLook = await withGauge(cluster, vhost, (gauge) => readyIn(gauge, queue));
-  if (toLook === 0) throw new BotError('refused', `${queue} has no messages ready, so there is nothing to park.`);
+  if (toLook === 0) throw refusal(`${queue} has no messages ready, so there is nothing to park.`);
   const [most, plannedAt] = [Math.min(args.count ?? toLook, toLook), context.now()];
   const filter = filterOf(args, plannedAt);
   const destinations = [{ queue: to, atMost: most }];

@@ -1,5 +1,6 @@
 import { SECOND_MS } from '../../common/duration';
 import { attempt } from '../../common/errors';
+import { sum } from '../../model/series';
 import { restingPlacesOf, retryQueuesOf } from '../dead-letters/paths';
 import type { Site } from '../guard/action';
 import type { Sentry } from '../mover/sentry';
@@ -52,10 +53,7 @@ export class Lookout {
     const [resting, retries] = await Promise.all([levels(places), levels(around(retryQueuesOf))]);
     const growths = await Promise.all([...resting.keys()].map((name) => readUsualGrowth(site, details.vhost, name)));
     const sincePlan = (session.ready - details.toLook) / Math.max(1, (site.bot.now() - details.plannedAt) / SECOND_MS);
-    const usual = Math.max(
-      sincePlan,
-      growths.reduce((sum, growth) => sum + growth, 0),
-    );
+    const usual = Math.max(sincePlan, sum(growths));
     const bounces = new Bounces({ at: Date.now(), sent: 0, arrived: 0 }, usual, threshold);
     const isShared = ((await session.gauge.read(details.queue))?.consumers ?? 0) > 0;
     return new Lookout(scene, new Map(readings.map((each) => [each.queue, each])), resting, retries, bounces, isShared);

@@ -1,5 +1,5 @@
 import { SECOND_MS } from '../../common/duration';
-import { BotError, type Choice } from '../../common/errors';
+import { BotError, type Choice, refusal } from '../../common/errors';
 import { formatCount, formatList, plural } from '../../common/format';
 import type { SlackContext } from '../../dispatch/command';
 import { type FoundQueue, queueButton } from '../../dispatch/find-queue';
@@ -63,7 +63,7 @@ export async function planReplay(
   refuseWrongEnds(found, to);
   return withGauge(cluster, vhost, async (gauge) => {
     const [toLook, plannedAt] = [await readyIn(gauge, queue), context.now()];
-    if (toLook === 0) throw new BotError('refused', `${queue} has no messages ready, so there is nothing to replay.`);
+    if (toLook === 0) throw refusal(`${queue} has no messages ready, so there is nothing to replay.`);
     const filter = filterOf(args, plannedAt);
     if (isFiltered(filter)) refuseFiltering(found, toLook);
     const maxReplays = context.config.actions?.replay.maxReplays ?? 1;
@@ -122,10 +122,7 @@ function refuseFiltering(found: Survey, ready: number): void {
   refuseUnsafeTail(found, ready, 'move');
   if (!goesToTail(found, 'move') || holdsDeadLetters(topology, source.name)) return;
   const harm = 'a filter would republish its healthy messages, out of order and with another routing key';
-  throw new BotError(
-    'refused',
-    `${source.name} is a quorum work queue, where ${harm}. Use count= to take from its head.`,
-  );
+  throw refusal(`${source.name} is a quorum work queue, where ${harm}. Use count= to take from its head.`);
 }
 
 function atMostTo(name: string, { isExact, moves }: Estimate, most: number): number {

@@ -1,7 +1,9 @@
 import { SECOND_MS } from '../../common/duration';
 import { attempt } from '../../common/errors';
 import { completed, type QueueDetail, type Sample } from '../../model/queue';
+import { sum } from '../../model/series';
 import type { Level } from '../../rabbitmq/amqp/gauge';
+import { withDeadline } from '../../rabbitmq/cluster';
 import { readQueue } from '../../rabbitmq/queues';
 import { readQueueStatus } from '../../status/read-status';
 import { effectiveSettings } from '../../topology/settings';
@@ -39,7 +41,7 @@ export async function readDestination(
   level: Level,
 ): Promise<Reading> {
   const context = { bot, config: bot.config, now: bot.now };
-  const patient = { ...cluster, api: cluster.api.within(PATIENCE_MS) };
+  const patient = withDeadline(cluster, PATIENCE_MS);
   const { queue, age, flow, rule } = await readQueueStatus(context, patient, { cluster: cluster.name, vhost, name });
   const { counters } = queue;
   const rates = recentRates(queue.samples, (sample) => completed(sample.counters));
@@ -65,7 +67,7 @@ function prefetchOf({ consumerDetails }: QueueDetail, { consumers }: Level): num
   const limits = consumerDetails.map(
     ({ prefetch, ackRequired }) => (ackRequired && prefetch) || Number.POSITIVE_INFINITY,
   );
-  return limits.reduce((sum, limit) => sum + limit, 0);
+  return sum(limits);
 }
 
 /** How fast a queue has been filling, in messages a second. The median, so that a burst that is over does not count. */

@@ -1,8 +1,9 @@
 /** `via=shovel`: the broker moves the messages, for sites where the bot reaches only the management port. */
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { SECOND_MS } from '../../common/duration';
-import { attempt, BotError, hasCode } from '../../common/errors';
+import { attempt, BotError, hasCode, refusal } from '../../common/errors';
 import { formatCount, plural } from '../../common/format';
 import type { SlackContext } from '../../dispatch/command';
 import type { FoundQueue } from '../../dispatch/find-queue';
@@ -48,11 +49,11 @@ export async function planShovel(
   refuseWrongEnds(found, to);
   refuseUnfit(found, to);
   const [{ ready }] = await Promise.all([countsOf(cluster, ref.vhost, ref.name), requireShovels(cluster, ref.vhost)]);
-  if (ready === 0) throw new BotError('refused', `${ref.name} has no messages ready, so there is nothing to replay.`);
+  if (ready === 0) throw refusal(`${ref.name} has no messages ready, so there is nothing to replay.`);
   const most = Math.min(count ?? ready, ready);
   if (most < ready && deliveryLimitOf(found.topology, found.source)) {
     const risk = 'A shovel requeues what it prefetched past count=, and the delivery limit';
-    throw new BotError('refused', `${risk} of ${ref.name} could delete those. Leave out count=.`);
+    throw refusal(`${risk} of ${ref.name} could delete those. Leave out count=.`);
   }
   const destinations = [{ queue: to, atMost: most }];
   const hasNoConsumers = queueNamed(found.topology, to)?.consumers === 0;
@@ -92,11 +93,11 @@ export async function planShovel(
 function refuseUnfit(found: Survey, to: string): void {
   refuseDuringAlarm(found);
   const { topology, source } = found;
-  if (source.autoDelete) throw new BotError('refused', `${source.name} would delete itself when the shovel leaves.`);
+  if (source.autoDelete) throw refusal(`${source.name} would delete itself when the shovel leaves.`);
   const destination = queueNamed(topology, to);
   if (!destination) throw whyNotTo(topology, to, { ready: undefined, adding: 1, size: null });
   const room = roomIn(topology, destination, 0, null);
-  if (room) throw new BotError('refused', `The destination ${to} has ${room.limit}, and a shovel would overrun it.`);
+  if (room) throw refusal(`The destination ${to} has ${room.limit}, and a shovel would overrun it.`);
 }
 
 async function requireShovels({ api, name }: Cluster, vhost: string): Promise<void> {
@@ -105,7 +106,7 @@ async function requireShovels({ api, name }: Cluster, vhost: string): Promise<vo
       api.find(['shovels'], z.unknown()),
       api.find(['parameters', 'shovel', vhost], z.unknown()),
     ]);
-    if (!plugin) throw new BotError('refused', `${name} needs the plugin rabbitmq_shovel_management for this.`);
+    if (!plugin) throw refusal(`${name} needs the plugin rabbitmq_shovel_management for this.`);
   } catch (error) {
     if (!hasCode(error, 'broker-forbidden', 'broker-credentials')) throw error;
     throw new BotError('broker-forbidden', `To make a shovel, the bot's user on ${name} needs the policymaker tag.`);
@@ -118,10 +119,10 @@ async function countsOf(
   name: string,
 ): Promise<Queue & { ready: number; depth: number }> {
   const queue = await readQueue(cluster, { cluster: cluster.name, vhost, name });
-  if (!queue) throw new BotError('refused', `The queue ${name} no longer exists.`);
+  if (!queue) throw refusal(`The queue ${name} no longer exists.`);
   const { ready, depth } = queue;
   if (ready !== null && depth !== null) return { ...queue, ready, depth };
-  throw new BotError('refused', `The broker has no counts for ${name} yet. Try again in a few seconds.`);
+  throw refusal(`The broker has no counts for ${name} yet. Try again in a few seconds.`);
 }
 
 export async function checkShovel({ vhost, queue, to = '' }: Details, { cluster }: Site): Promise<void> {

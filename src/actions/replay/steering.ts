@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MINUTE_MS, SECOND_MS } from '../../common/duration';
-import { BotError } from '../../common/errors';
+import { type BotError, refusal } from '../../common/errors';
 import { formatCount, formatDuration, formatList, plural } from '../../common/format';
 import type { Run } from '../guard/action';
 import { type Allowance, TICK_MS } from '../mover/drive';
@@ -48,7 +48,7 @@ export class Steering {
     this.waitedMs.total = allowance.note === undefined ? 0 : this.waitedMs.total + elapsedMs;
     if (this.waitedMs.total < LONGEST_WAIT_MS) return allowance;
     const waited = `It waited ${formatDuration(LONGEST_WAIT_MS / SECOND_MS)} for spare capacity`;
-    throw new BotError('refused', `${waited}. To go on regardless, give a rate=. ${allowance.note}`);
+    throw refusal(`${waited}. To go on regardless, give a rate=. ${allowance.note}`);
   };
 
   /** After the last message. A pause or a stop ends it, since there is nothing left to hold back. */
@@ -71,7 +71,7 @@ export class Steering {
     const { bounces } = this.lookout;
     if (!bounces.areTooMany) return;
     const came = `${formatCount(bounces.count)} of the ${formatCount(this.sent)} replayed bounced back as dead letters`;
-    throw new BotError('refused', `${came}, so whatever failed them is not fixed.`);
+    throw refusal(`${came}, so whatever failed them is not fixed.`);
   }
 
   private get sent(): number {
@@ -80,7 +80,7 @@ export class Steering {
 
   private judge(watch: Watch): Verdict {
     const verdict = watch.judge(this.lookout.sighting());
-    if (verdict.kind === 'failing') throw new BotError('refused', verdict.sentence);
+    if (verdict.kind === 'failing') throw refusal(verdict.sentence);
     if (verdict.kind !== 'handled' || !this.lookout.isBlind) return verdict;
     return { kind: 'unverified', why: 'other traffic in the dead-letter queue could hide their bounces' };
   }
@@ -112,7 +112,7 @@ export class Steering {
   private stillRetrying(): BotError {
     const where = `Replayed messages failed again and wait in ${formatList(this.lookout.retryQueues)}`;
     const unknown = `whether a retry will pass is unverified after ${formatDuration(this.settings.watchFor)}`;
-    return new BotError('refused', `${where}; ${unknown}.`);
+    return refusal(`${where}; ${unknown}.`);
   }
 
   private async forCapacity(): Promise<Allowance> {
