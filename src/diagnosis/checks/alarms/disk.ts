@@ -1,6 +1,7 @@
 import { formatBytes, formatList } from '../../../common/format';
 import { blockedEvidence, nodesInAlarm, whoIsBlocked } from '../../alarms';
 import type { Check } from '../../check';
+import { SHOW_CLUSTER, SHOW_TOP_QUEUES } from '../../next-steps';
 
 export const diskAlarm: Check = {
   id: 'alarms/disk',
@@ -27,10 +28,7 @@ export const diskAlarm: Check = {
         ['If the limit was set too high, lower it: ', { code: 'rabbitmqctl set_disk_free_limit' }, '.'],
       ],
       wontHelp: 'Restarting publishers or consumers will not help.',
-      next: [
-        { label: 'Show the cluster', verb: 'cluster' },
-        { label: 'Show the top queues', verb: 'top' },
-      ],
+      next: [SHOW_CLUSTER, SHOW_TOP_QUEUES],
     };
   },
 };

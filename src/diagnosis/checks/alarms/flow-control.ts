@@ -2,6 +2,7 @@ import { plural } from '../../../common/format';
 import type { QueueDetail } from '../../../model/queue';
 import { median } from '../../../model/series';
 import type { Check } from '../../check';
+import { SHOW_CLUSTER } from '../../next-steps';
 import { describePace, type Pace, perSecond, rateOf, recentPace } from '../../pace';
 import { feedingChannels, labelsOf } from '../../publishers';
 import { keepsHappening, lastSeconds, publishedOf, rhythmOf, seriesOf, stepsOf, timelineOf } from '../../timeline';
@@ -10,6 +11,8 @@ import { keepsHappening, lastSeconds, publishedOf, rhythmOf, seriesOf, stepsOf, 
 const WITHIN_REACH = 5000;
 /** A rate that the broker sets varies by more than this from step to step; one that the publisher sets does not. */
 const EVEN = 0.03;
+/** A pace is even when this share of its steps are, and at least this many. */
+const EVEN_STEPS = { share: 0.6, least: 3 };
 
 export const flowControl: Check = {
   id: 'alarms/flow-control',
@@ -52,7 +55,7 @@ export const flowControl: Check = {
         "Look at the disk and CPU of the queue's node.",
       ],
       wontHelp: 'More publishers will not help.',
-      next: [{ label: 'Show the cluster', verb: 'cluster' }],
+      next: [SHOW_CLUSTER],
     };
   },
 };
@@ -61,8 +64,8 @@ export const flowControl: Check = {
 function onlyFlickers(queue: QueueDetail, pace: Pace): boolean {
   const steps = stepsOf(seriesOf(lastSeconds(timelineOf(queue), pace.seconds), publishedOf)).map(({ value }) => value);
   const usual = median(steps) ?? 0;
-  const isPaced =
-    steps.filter((step) => Math.abs(step - usual) <= usual * EVEN).length >= Math.max(3, steps.length * 0.6);
+  const even = steps.filter((step) => Math.abs(step - usual) <= usual * EVEN);
+  const isPaced = even.length >= Math.max(EVEN_STEPS.least, steps.length * EVEN_STEPS.share);
   const consumersLag = pace.finished > 0 && pace.finished < pace.published / 2;
   return perSecond(pace.published, pace) < WITHIN_REACH && (isPaced || consumersLag);
 }

@@ -2,6 +2,7 @@ import { formatBytes, formatList } from '../../../common/format';
 import { blockedEvidence, nodesInAlarm, whoIsBlocked } from '../../alarms';
 import type { Check } from '../../check';
 import { memoryEvidence } from '../../memory';
+import { SHOW_CLUSTER, SHOW_TOP_QUEUES } from '../../next-steps';
 
 export const memoryAlarm: Check = {
   id: 'alarms/memory',
@@ -33,10 +34,7 @@ export const memoryAlarm: Check = {
         'Give consumers a connection of their own, so that they go on acknowledging during an alarm.',
       ],
       wontHelp: 'Restarting publishers or consumers will not help.',
-      next: [
-        { label: 'Show the cluster', verb: 'cluster' },
-        { label: 'Show the top queues', verb: 'top' },
-      ],
+      next: [SHOW_CLUSTER, SHOW_TOP_QUEUES],
     };
   },
 };

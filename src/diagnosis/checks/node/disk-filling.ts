@@ -1,5 +1,6 @@
 import { formatBytes } from '../../../common/format';
 import type { Check } from '../../check';
+import { SHOW_CLUSTER } from '../../next-steps';
 import { describeTimeLeft, onSomeNode, strain, timeLeft } from '../../node-strain';
 
 /** In multiples of the limit. */
@@ -23,7 +24,7 @@ export const diskFilling: Check = {
         summary: `${name} has ${formatBytes(diskFree)} of disk free, against the limit of ${formatBytes(diskFreeLimit)} at which it blocks publishers${describeTimeLeft(left)}.`,
         evidence: [],
         advice: ['Grow the volume, or drain the largest queues and shorten the retention of streams.'],
-        next: [{ label: 'Show the cluster', verb: 'cluster' }],
+        next: [SHOW_CLUSTER],
       };
     }),
 };

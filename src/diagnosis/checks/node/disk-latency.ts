@@ -1,6 +1,7 @@
 import { formatDuration } from '../../../common/format';
 import { median } from '../../../model/series';
 import type { Check } from '../../check';
+import { SHOW_CLUSTER } from '../../next-steps';
 import { onSomeNode, strain } from '../../node-strain';
 import { lastSeconds } from '../../timeline';
 
@@ -26,7 +27,7 @@ export const diskLatency: Check = {
         summary: `The disk of ${name} is slow: a ${syncMs >= writeMs ? 'sync' : 'write'} takes ${formatDuration(Math.max(syncMs, writeMs) / 1000)}, and confirms and deliveries wait for it.`,
         evidence: [`That is the median over the last ${formatDuration(WINDOW_SECONDS)}.`],
         advice: ['Check the volume for spent burst credits, an IOPS cap, a backup or a noisy neighbour.'],
-        next: [{ label: 'Show the cluster', verb: 'cluster' }],
+        next: [SHOW_CLUSTER],
       };
     }),
 };

@@ -1,5 +1,6 @@
 import { formatList } from '../../../common/format';
 import type { Check } from '../../check';
+import { SHOW_CLUSTER } from '../../next-steps';
 import { homeNodes } from '../../roles';
 
 export const nodeDown: Check = {
@@ -27,7 +28,7 @@ export const nodeDown: Check = {
         'Restart no other node until then: queues would lose their majority.',
       ],
       outranks: isHit ? ['consumers/too-slow'] : [],
-      next: [{ label: 'Show the cluster', verb: 'cluster' }],
+      next: [SHOW_CLUSTER],
     };
   },
 };

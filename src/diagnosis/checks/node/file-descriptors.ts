@@ -1,6 +1,7 @@
 import { formatCount, formatPercent } from '../../../common/format';
 import { shareOfLimit } from '../../../model/node';
 import type { Check } from '../../check';
+import { SHOW_CLUSTER } from '../../next-steps';
 import { describeTimeLeft, onSomeNode, strain, timeLeft } from '../../node-strain';
 
 /** RabbitMQ 3 keeps a tenth for files, and takes no connection past this. */
@@ -23,7 +24,7 @@ export const fileDescriptors: Check = {
         summary: `${name} is at ${formatPercent(share)} of the file descriptor limit at which it takes no more connections${describeTimeLeft(left)}.`,
         evidence: [`It uses ${formatCount(descriptorsUsed)} of ${formatCount(descriptorsLimit)}.`],
         advice: ["Look for a client that leaks connections, and raise the service's limit on open files."],
-        next: [{ label: 'Show the cluster', verb: 'cluster' }],
+        next: [SHOW_CLUSTER],
       };
     }),
 };

@@ -2,9 +2,12 @@ import { formatBytes, formatPercent } from '../../../common/format';
 import { shareOfLimit } from '../../../model/node';
 import type { Check } from '../../check';
 import { memoryEvidence } from '../../memory';
+import { SHOW_CLUSTER } from '../../next-steps';
 import { describeTimeLeft, onSomeNode, strain, timeLeft } from '../../node-strain';
 
 const SEVERE = 0.9;
+/** Below this share a steep trend is only a burst. */
+const LEAST_TO_FORECAST = 0.5;
 const SOON_SECONDS = 600;
 
 export const memoryPressure: Check = {
@@ -18,7 +21,8 @@ export const memoryPressure: Check = {
     onSomeNode(observation, ({ name, alarms, memoryUsed, memoryLimit, history }, isHome) => {
       const share = shareOfLimit(memoryUsed, memoryLimit) ?? 0;
       const left = timeLeft(history.memoryUsed, memoryLimit);
-      const isNear = share >= observation.tuning.nearLimit || (share >= 0.5 && left !== null && left <= SOON_SECONDS);
+      const isDueSoon = share >= LEAST_TO_FORECAST && left !== null && left <= SOON_SECONDS;
+      const isNear = share >= observation.tuning.nearLimit || isDueSoon;
       if (!isNear || alarms?.includes('memory')) return undefined;
       return {
         ...strain(observation, isHome && share >= SEVERE),
@@ -28,7 +32,7 @@ export const memoryPressure: Check = {
           ...memoryEvidence(name, observation.memoryUse),
         ],
         advice: ['Shrink what holds the memory, or give the node more.'],
-        next: [{ label: 'Show the cluster', verb: 'cluster' }],
+        next: [SHOW_CLUSTER],
       };
     }),
 };

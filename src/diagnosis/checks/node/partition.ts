@@ -1,5 +1,6 @@
 import { formatList } from '../../../common/format';
 import type { Check } from '../../check';
+import { SHOW_CLUSTER } from '../../next-steps';
 import { homeNodes } from '../../roles';
 
 export const partition: Check = {
@@ -24,7 +25,7 @@ export const partition: Check = {
       ],
       wontHelp: 'Restarting clients will not help.',
       outranks: homeNodes(queue).some((name) => involved.includes(name)) ? ['consumers/too-slow'] : [],
-      next: [{ label: 'Show the cluster', verb: 'cluster' }],
+      next: [SHOW_CLUSTER],
     };
   },
 };

@@ -1,6 +1,7 @@
 import { plural } from '../../../common/format';
 import { sum } from '../../../model/series';
 import type { Check } from '../../check';
+import { SHOW_CLUSTER } from '../../next-steps';
 import { onSomeNode, strain } from '../../node-strain';
 import { workersOf } from '../../workers';
 
@@ -26,7 +27,7 @@ export const runQueue: Check = {
         advice: [
           'Look for connection churn, heavy polling of the management API, or a CPU limit on its container; or move busy queues to other nodes.',
         ],
-        next: [{ label: 'Show the cluster', verb: 'cluster' }],
+        next: [SHOW_CLUSTER],
       };
     });
   },

@@ -1,5 +1,6 @@
 import { formatList } from '../../../common/format';
 import type { Check } from '../../check';
+import { SHOW_CLUSTER } from '../../next-steps';
 
 export const unresponsive: Check = {
   id: 'node/unresponsive',
@@ -22,7 +23,7 @@ export const unresponsive: Check = {
         'The others give it up after about a minute, and the statistics then come back.',
       ],
       wontHelp: 'Restarting the nodes that answer will not help.',
-      next: [{ label: 'Show the cluster', verb: 'cluster' }],
+      next: [SHOW_CLUSTER],
     };
   },
 };

@@ -1,6 +1,7 @@
 import { formatCount, formatRate } from '../../../common/format';
 import { riseOf } from '../../../model/series';
 import type { Check } from '../../check';
+import { SHOW_CLUSTER } from '../../next-steps';
 import { onSomeNode, strain } from '../../node-strain';
 import { overTheLast } from '../../pace';
 import { keepsHappening, lastSeconds, rhythmOf } from '../../timeline';
@@ -26,9 +27,10 @@ export const connectionChurn: Check = {
       if (!opened || rate < NOTABLE_PER_SECOND || !keepsHappening(rhythmOf(closings, observation.at), 4))
         return undefined;
       const isHeavy = isHome && rate >= HEAVY_PER_SECOND;
+      const areCoresBusy = (runQueue ?? 0) > (cores ?? 1);
       return {
         ...strain(observation, isHeavy),
-        ...(isHeavy && (runQueue ?? 0) > (cores ?? 1) && { kind: 'cause' }),
+        ...(isHeavy && areCoresBusy && { kind: 'cause' }),
         summary: `Clients open and close ${formatRate(rate)} connections on ${name}, and each costs it far more than a message does.`,
         evidence: [
           `${formatCount(opened.amount)} were opened ${overTheLast(opened)}; the run queue is ${formatCount(runQueue)}.`,
@@ -36,7 +38,7 @@ export const connectionChurn: Check = {
         advice: [
           "Find the client in the node's log, and have it keep one connection open instead of one for each message.",
         ],
-        next: [{ label: 'Show the cluster', verb: 'cluster' }],
+        next: [SHOW_CLUSTER],
       };
     }),
 };

@@ -1,6 +1,6 @@
 import { formatDuration, formatRate, plural } from '../../../common/format';
-import { refOf } from '../../../model/queue';
 import type { Check } from '../../check';
+import { showChanges, traceRoutes } from '../../next-steps';
 import type { Observation } from '../../observation';
 import { stoppedFlow } from '../../publishers';
 import { roleOf } from '../../roles';
@@ -39,10 +39,7 @@ export const silent: Check = {
         'If it says that it is publishing, check its vhost, exchange and key.',
       ],
       wontHelp: 'Restarting consumers will not help.',
-      next: [
-        { label: 'Trace its routes', verb: 'trace', queue: refOf(queue) },
-        { label: 'Show recent changes', verb: 'changes', queue: refOf(queue) },
-      ],
+      next: [traceRoutes(queue), showChanges(queue)],
     };
   },
 };

@@ -1,8 +1,9 @@
 import { formatDuration, formatRoughly } from '../../../common/format';
-import { refOf, type Sample } from '../../../model/queue';
+import type { Sample } from '../../../model/queue';
 import { median } from '../../../model/series';
 import { type Check, MORE_NODES_WONT_HELP } from '../../check';
 import { fallingBehind } from '../../departures';
+import { showTrend } from '../../next-steps';
 import { describePace, type Pace, paceAcross, paceOver, perSecond, rateOf } from '../../pace';
 import { feedingChannels, labelsOf } from '../../publishers';
 import { lastSeconds, publishedOf, STEP_SECONDS, seriesOf, stepsOf, timelineOf } from '../../timeline';
@@ -47,7 +48,7 @@ export const surge: Check = {
         'If it is, add consumers while it lasts, as far as what they depend on can bear.',
       ],
       wontHelp: MORE_NODES_WONT_HELP,
-      next: [{ label: 'Show the trend', verb: 'status', queue: refOf(queue) }],
+      next: [showTrend(queue)],
     };
   },
 };

@@ -2,6 +2,7 @@ import { formatDuration, plural } from '../../../common/format';
 import type { ClientChannel } from '../../../model/client';
 import { riseOf, sum } from '../../../model/series';
 import type { Check } from '../../check';
+import { SHOW_CLUSTER } from '../../next-steps';
 import { feedingChannels, labelsOf } from '../../publishers';
 import { lastSeconds } from '../../timeline';
 
@@ -32,7 +33,7 @@ export const unconfirmed: Check = {
         'Have publishers cap what they leave unconfirmed.',
       ],
       wontHelp: 'Resending will not help, and makes duplicates.',
-      next: [{ label: 'Show the cluster', verb: 'cluster' }],
+      next: [SHOW_CLUSTER],
     };
   },
 };

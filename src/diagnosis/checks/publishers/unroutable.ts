@@ -1,20 +1,27 @@
 import { formatCount, formatList, formatPercent, formatRate } from '../../../common/format';
 import type { ExchangeTraffic } from '../../../model/client';
-import { refOf } from '../../../model/queue';
 import { type Rise, riseOf, type Series } from '../../../model/series';
 import { feedingExchanges } from '../../../topology/feeders';
 import { stemOf } from '../../../topology/roles';
 import { bindingsFrom, bindingsTo, exchangeLabel } from '../../../topology/topology';
 import type { Check } from '../../check';
+import { showChanges, traceRoutes } from '../../next-steps';
 import type { Observation } from '../../observation';
 import { overTheLast, recentPace } from '../../pace';
-import { stoppedFlow } from '../../publishers';
+import { type StoppedFlow, stoppedFlow } from '../../publishers';
 import { keepsHappening, lastSeconds, rhythmOf } from '../../timeline';
 
 const WINDOW_SECONDS = 20;
 /** A flow that went missing here and turned up there has about the same rate, and began about when ours stopped. */
 const SAME_FLOW = 2;
 const SAME_TIME_SECONDS = 12;
+
+interface Loss {
+  lost: Rise;
+  /** Of all that the exchange took in. */
+  share: number;
+  lastedFor: number;
+}
 
 export const unroutable: Check = {
   id: 'publishers/unroutable',
@@ -26,19 +33,8 @@ export const unroutable: Check = {
   outranks: ['publishers/silent'],
   tunedBy: ['failureShare'],
   run(observation) {
-    const { queue, exchanges, topology, tuning } = observation;
-    const stopped = stoppedFlow(observation);
-    const [worst] = exchanges
-      .flatMap((exchange) => {
-        const loss = lossAt(exchange, observation.at);
-        const ratio = loss && stopped ? loss.lost.perSecond / stopped.perSecond : 0;
-        const beganThen = (loss?.lastedFor ?? 0) <= (stopped?.silentFor ?? 0) + SAME_TIME_SECONDS;
-        const tookOurFlow = beganThen && ratio > 1 / SAME_FLOW && ratio < SAME_FLOW;
-        return loss && (tookOurFlow || shouldFeed(exchange.name, observation))
-          ? [{ name: exchange.name, tookOurFlow, ...loss }]
-          : [];
-      })
-      .sort((a, b) => b.lost.amount - a.lost.amount);
+    const { queue, topology, tuning } = observation;
+    const [worst] = lossesThatConcern(observation).sort((a, b) => b.lost.amount - a.lost.amount);
     if (!worst) return undefined;
     const { name, lost, share, tookOurFlow } = worst;
     const keys = bindingsTo(topology, 'queue', queue.name)
@@ -64,19 +60,30 @@ export const unroutable: Check = {
         'Publishers must resend these messages. Only those that publish as mandatory got them back; an alternate exchange would keep them.',
       ],
       wontHelp: 'Restarting consumers will not help.',
-      next: [
-        { label: 'Trace its routes', verb: 'trace', queue: refOf(queue) },
-        { label: 'Show recent changes', verb: 'changes', queue: refOf(queue) },
-      ],
+      next: [traceRoutes(queue), showChanges(queue)],
     };
   },
 };
 
+/** At the exchanges that feed the queue, or that seem to have taken over its flow. */
+function lossesThatConcern(observation: Observation): (Loss & { name: string; tookOurFlow: boolean })[] {
+  const stopped = stoppedFlow(observation);
+  return observation.exchanges.flatMap((exchange) => {
+    const { name } = exchange;
+    const loss = lossAt(exchange, observation.at);
+    if (!loss) return [];
+    const tookOurFlow = stopped !== undefined && isSameFlow(loss, stopped);
+    return tookOurFlow || shouldFeed(name, observation) ? [{ ...loss, name, tookOurFlow }] : [];
+  });
+}
+
+function isSameFlow({ lost, lastedFor }: Loss, stopped: StoppedFlow): boolean {
+  const ratio = lost.perSecond / stopped.perSecond;
+  return lastedFor <= stopped.silentFor + SAME_TIME_SECONDS && ratio > 1 / SAME_FLOW && ratio < SAME_FLOW;
+}
+
 /** Both counters come from the same channels at the same moment, so their difference has no lag. */
-function lossAt(
-  { taken, routed }: ExchangeTraffic,
-  now: number,
-): { lost: Rise; share: number; lastedFor: number } | undefined {
+function lossAt({ taken, routed }: ExchangeTraffic, now: number): Loss | undefined {
   const routedAt = new Map(routed.map(({ at, value }) => [at, value]));
   const missing: Series = taken.map(({ at, value }) => ({ at, value: value - (routedAt.get(at) ?? 0) }));
   const lost = riseOf(lastSeconds(missing, WINDOW_SECONDS));

@@ -1,8 +1,8 @@
 import { formatBytes, formatRoughly } from '../../../common/format';
-import { refOf } from '../../../model/queue';
 import { sum } from '../../../model/series';
 import type { Check } from '../../check';
 import { meanSize, SIZE_THAT_MATTERS } from '../../message-size';
+import { showTrend } from '../../next-steps';
 import type { Observation } from '../../observation';
 import { isInTrouble } from '../../roles';
 import { STEP_SECONDS } from '../../timeline';
@@ -41,7 +41,7 @@ export const grew: Check = {
         'Find the change in the publisher (a new field, an attachment, a larger batch) and roll it back, or send a reference instead.',
       ],
       wontHelp: 'More consumers would only hide it.',
-      next: [{ label: 'Show the trend', verb: 'status', queue: refOf(queue) }],
+      next: [showTrend(queue)],
     };
   },
 };

@@ -18,13 +18,9 @@ export const broadPolicy: TopologyCheck = {
     const underPolicy = groupBy(topology.queues, ({ policy }) => policy ?? '');
     const underOperator = groupBy(topology.queues, ({ operatorPolicy }) => operatorPolicy ?? '');
     return catchAlls(topology).flatMap((policy) => {
-      const queues = (policy.isOperator ? underOperator : underPolicy).get(policy.name) ?? [];
-      return (
-        faultOf(
-          policy,
-          queues.map(({ name }) => name),
-        ) ?? []
-      );
+      const governed = (policy.isOperator ? underOperator : underPolicy).get(policy.name) ?? [];
+      const queues = governed.map(({ name }) => name);
+      return faultOf(policy, queues) ?? [];
     });
   },
 };

@@ -16,14 +16,10 @@ export const hotQueue: TopologyCheck = {
   needs: ['topology'],
   isLiveOnly: true,
   find({ topology }) {
+    if (!topology.isWhole) return [];
     const total = sum(topology.queues.map(rateInto));
     return topology.queues
-      .filter(
-        (queue) =>
-          topology.isWhole &&
-          queue.type !== 'stream' &&
-          rateInto(queue) >= Math.max(BUSY_PER_SECOND, LION_SHARE * total),
-      )
+      .filter((queue) => queue.type !== 'stream' && rateInto(queue) >= Math.max(BUSY_PER_SECOND, LION_SHARE * total))
       .map(
         (queue): Fault => ({
           severity: 'warning',

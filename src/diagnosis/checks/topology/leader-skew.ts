@@ -16,9 +16,7 @@ export const leaderSkew: TopologyCheck = {
   isLiveOnly: true,
   find({ topology, nodes }) {
     const running = nodes.filter(({ state }) => state === 'running').length;
-    const skew = overloadedNode(
-      topology.queues.map((queue) => ({ ...queue, node: queue.node, perSecond: rateInto(queue) })),
-    );
+    const skew = overloadedNode(topology.queues.map((queue) => ({ ...queue, perSecond: rateInto(queue) })));
     if (running < 2 || !topology.isWhole || !skew || skew.total < LEAST_PER_SECOND) return [];
     return [
       {

@@ -2,14 +2,7 @@ import { groupBy } from '../../../common/group-by';
 import { code, phrase } from '../../../report/phrase';
 import { routingType } from '../../../topology/route';
 import { lookAlikes } from '../../../topology/spelling';
-import {
-  type Binding,
-  bindingsFrom,
-  bindingsTo,
-  type Exchange,
-  isBuiltIn,
-  type Topology,
-} from '../../../topology/topology';
+import { bindingsFrom, bindingsTo, type Exchange, isBuiltIn, type Topology } from '../../../topology/topology';
 import type { Fault, TopologyCheck } from './topology-check';
 
 export const nearMiss: TopologyCheck = {
@@ -28,7 +21,7 @@ export const nearMiss: TopologyCheck = {
 function keysOn(topology: Topology, exchange: Exchange): Fault[] {
   if (!['direct', 'topic'].includes(routingType(exchange))) return [];
   const byKey = groupBy(bindingsFrom(topology, exchange.name), ({ key }) => key);
-  const destinations = (key: string): string[] => (byKey.get(key) ?? []).map(({ destination }: Binding) => destination);
+  const destinations = (key: string): string[] => (byKey.get(key) ?? []).map(({ destination }) => destination);
   return lookAlikes([...byKey.keys()]).flatMap(([a, b]): Fault[] => {
     const [first, second] = [new Set(destinations(a)), destinations(b)];
     // One queue that takes both spellings does so on purpose.

@@ -5,8 +5,8 @@ import type { TopologyQueue } from '../../../topology/topology';
 /** So much of the traffic that the rest hardly matters. */
 export const LION_SHARE = 0.8;
 
-export interface Load {
-  node: string | null | undefined;
+interface Load {
+  node?: string | null;
   perSecond: number;
 }
 
