@@ -7,6 +7,7 @@ import type { Fault, Scene, TopologyCheck } from '../diagnosis/checks/topology/t
 import type { Observation } from '../diagnosis/observation';
 import { deadLetterPath } from '../topology/dead-letters';
 import { policyMatches } from '../topology/policies';
+import type { Topology } from '../topology/topology';
 
 export interface LintScene extends Scene {
   /** Absent for a file. */
@@ -19,10 +20,12 @@ export interface PlacedFault extends Fault {
   scene: LintScene;
 }
 
+export type LikeFaults = [PlacedFault, ...PlacedFault[]];
+
 export interface Lint {
   scenes: LintScene[];
-  /** Like faults together, worst group first. */
-  groups: PlacedFault[][];
+  /** The worst first. */
+  groups: LikeFaults[];
   /** What could not be checked, and why. */
   gaps: string[];
 }
@@ -33,7 +36,7 @@ export const SEVERITIES: Fault['severity'][] = ['error', 'warning', 'note'];
 export function lint(scenes: LintScene[], ignored: string[] = []): Lint {
   const left = new Set(ignored.flatMap(checksNamed));
   const checks = lintChecks.filter((check) => !left.has(check));
-  const firstOfCluster = new Set([...groupBy(scenes, ({ cluster }) => cluster ?? '').values()].map(([first]) => first));
+  const firstOfCluster = new Set([...groupBy(scenes, ({ cluster }) => cluster).values()].map(([first]) => first));
   const gaps = new Set<string>();
   const faults = checks.flatMap((check) =>
     scenes.flatMap((scene): PlacedFault[] => {
@@ -44,23 +47,24 @@ export function lint(scenes: LintScene[], ignored: string[] = []): Lint {
       return [];
     }),
   );
-  for (const { topology } of scenes) {
-    const tangled = topology.queues
-      .map(({ name }) => name)
-      .filter((name) =>
-        deadLetterPath(topology, name)?.routes.some(({ route }) => route.isCutShort && route.queues.length === 0),
-      );
-    if (tangled.length > 0)
-      gaps.add(
-        `The dead letters of ${formatList(tangled)} in the vhost ${topology.vhost}: too many bindings might match.`,
-      );
-    for (const { policy, reason } of policyMatches(topology).notChecked) {
-      gaps.add(`The policy ${policy.name} in the vhost ${topology.vhost}: ${reason}.`);
-    }
-  }
-  const rank = ([first]: PlacedFault[]): number => SEVERITIES.indexOf(first?.severity ?? 'note');
+  for (const gap of scenes.flatMap(({ topology }) => beyondTheModel(topology))) gaps.add(gap);
+  const rank = ([first]: LikeFaults): number => SEVERITIES.indexOf(first.severity);
   const groups = [...groupBy(faults, ({ id, severity, title }) => `${id} ${severity} ${title}`).values()];
   return { scenes, groups: groups.sort((a, b) => rank(a) - rank(b)), gaps: [...gaps] };
+}
+
+/** What was too tangled to follow, or had a pattern that cannot be matched here. */
+function beyondTheModel(topology: Topology): string[] {
+  const place = `in the vhost ${topology.vhost}`;
+  const isTangled = (name: string): boolean | undefined =>
+    deadLetterPath(topology, name)?.routes.some(({ route }) => route.isCutShort && route.queues.length === 0);
+  const tangled = topology.queues.map(({ name }) => name).filter(isTangled);
+  return [
+    ...(tangled.length > 0
+      ? [`The dead letters of ${formatList(tangled)} ${place}: too many bindings might match.`]
+      : []),
+    ...policyMatches(topology).notChecked.map(({ policy, reason }) => `The policy ${policy.name} ${place}: ${reason}.`),
+  ];
 }
 
 function checksNamed(glob: string): TopologyCheck[] {

@@ -5,7 +5,7 @@ import { code, codeList, phrase } from '../report/phrase';
 import type { Block, ListItem, Report, Span, Text, Tone } from '../report/report';
 import { plainText } from '../report/text';
 import { isBuiltIn, type Topology } from '../topology/topology';
-import { type Lint, type PlacedFault, SEVERITIES } from './lint';
+import { type LikeFaults, type Lint, type PlacedFault, SEVERITIES } from './lint';
 
 interface LintOptions {
   /** Such as `the vhost shop`. */
@@ -39,7 +39,7 @@ export function lintReport({ scenes, groups, gaps }: Lint, options: LintOptions)
   const placeOf = (fault: PlacedFault): Span[] => (scenes.length > 1 ? phrase` (${describePlace(fault, scenes)})` : []);
   const blocks: Block[] = [];
   if (groups.length > 0)
-    blocks.push({ kind: 'list', items: groups.flatMap((group) => itemOf(group, options.all, placeOf)) });
+    blocks.push({ kind: 'list', items: groups.map((group) => itemOf(group, options.all, placeOf)) });
   if (gaps.length > 0) {
     blocks.push(
       { kind: 'heading', text: 'Not checked' },
@@ -91,9 +91,8 @@ function describePlace({ scene }: PlacedFault, scenes: Lint['scenes']): string {
   return `vhost ${scene.topology.vhost}${hasClusters ? ` on ${scene.cluster}` : ''}`;
 }
 
-function itemOf(group: PlacedFault[], all: boolean, placeOf: (fault: PlacedFault) => Span[]): ListItem[] {
+function itemOf(group: LikeFaults, all: boolean, placeOf: (fault: PlacedFault) => Span[]): ListItem {
   const [first] = group;
-  if (!first) return [];
   const shown = all ? group : group.slice(0, MOST_SPELLED_OUT);
   const rest = group.slice(shown.length).map(({ subject }) => subject);
   const hasOneFix = shown.every(({ fix }) => plainText(fix) === plainText(first.fix));
@@ -106,13 +105,11 @@ function itemOf(group: PlacedFault[], all: boolean, placeOf: (fault: PlacedFault
   const more =
     rest.length > 0 ? [phrase`And ${plural(rest.length, 'other')}: ${codeList([...new Set(rest)], MOST_NAMED)}.`] : [];
   const times = group.length > 1 ? ` (${plural(group.length, 'time')})` : '';
-  return [
-    {
-      tone: TONES[first.severity],
-      text: phrase`${first.severity === 'note' ? 'Note: ' : ''}${{ strong: first.title }}${times} ${code(first.id)}`,
-      details: [...details, ...more, ...(hasOneFix ? [fixOf(first)] : [])],
-    },
-  ];
+  return {
+    tone: TONES[first.severity],
+    text: phrase`${first.severity === 'note' ? 'Note: ' : ''}${{ strong: first.title }}${times} ${code(first.id)}`,
+    details: [...details, ...more, ...(hasOneFix ? [fixOf(first)] : [])],
+  };
 }
 
 function dataOf({ id, severity, scene, subject, summary, fix }: PlacedFault): object {

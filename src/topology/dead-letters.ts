@@ -56,6 +56,17 @@ function keysLetInBy(topology: Topology, { source, key }: Binding): Keys {
   return type === 'topic' ? { text: key, isPattern: hasWildcard(key) } : ANY_KEY;
 }
 
+/** The keys with which dead letters are known to reach no queue. */
+export function lostRoutes(path: DeadLetterPath | undefined): DeadLetterPath['routes'] {
+  return (path?.routes ?? []).filter(({ route }) => route.queues.length === 0 && !route.isCutShort);
+}
+
+/** The targets that get every dead letter of some key, whatever its headers. */
+export function certainTargets(path: DeadLetterPath | undefined): string[] {
+  const deliveries = (path?.routes ?? []).flatMap(({ route }) => route.deliveries);
+  return deliveries.filter(({ isCertain }) => isCertain).map(({ queue }) => queue);
+}
+
 /** The queues that get this queue's dead letters, or may, in one hop. */
 export function deadLetterTargets(topology: Topology, queue: string): string[] {
   return deadLetterPath(topology, queue)?.targets ?? [];

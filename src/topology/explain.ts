@@ -73,10 +73,10 @@ function spellingHints(bound: string[], key: string, type: string): Span[][] {
   const mostEdits = key.length < SHORT_KEY ? 1 : MOST_EDITS;
   const byEdits = groupBy(bound, (pattern) => {
     const nearest = type === 'topic' ? filledIn(pattern, key) : pattern;
-    return String(nearest.toLowerCase() === key.toLowerCase() ? 0 : distance(nearest, key));
+    return nearest.toLowerCase() === key.toLowerCase() ? 0 : distance(nearest, key);
   });
   const hints = GAPS.slice(0, mostEdits + 1).flatMap((gap, edits) => {
-    const patterns = byEdits.get(String(edits));
+    const patterns = byEdits.get(edits);
     if (!patterns) return [];
     return [
       phrase`${code(key)} ${gap} the ${patterns.length > 1 ? 'bindings' : 'binding'} ${codeList(patterns, MOST_HINTS)}.`,

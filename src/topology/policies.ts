@@ -1,6 +1,7 @@
 import { once } from '../common/once';
 import { literalStart, patternMatcher } from './patterns';
 import type { Exchange, Policy, Topology, TopologyQueue } from './topology';
+import { isBefore4 } from './topology';
 
 interface PolicyMatches {
   /** By name: the policies whose pattern and `apply-to` take it in, highest priority first. */
@@ -43,7 +44,7 @@ const UNSUPPORTED: Record<string, string[]> = {
 
 /** One key that a queue's type does not support makes the broker pass over the whole policy for that queue. */
 export function unsupportedKeys(topology: Topology, policy: Policy, { type }: TopologyQueue): string[] {
-  const onlyBefore4 = type === 'classic' && (topology.brokerMajor ?? 4) < 4 ? ['queue-leader-locator'] : [];
+  const onlyBefore4 = type === 'classic' && isBefore4(topology.brokerMajor) ? ['queue-leader-locator'] : [];
   return [...(UNSUPPORTED[type] ?? []), ...onlyBefore4].filter((key) => key in policy.definition);
 }
 
@@ -54,7 +55,9 @@ export const policyMatches = once((topology: Topology): PolicyMatches => {
   const exchanges = new Set(topology.exchanges.map(({ name }) => name));
   const names = [...new Set([...types.keys(), ...exchanges])].sort();
   const add = (to: Map<string, Policy[]>, name: string, policy: Policy): void => {
-    to.get(name)?.push(policy) ?? to.set(name, [policy]);
+    const earlier = to.get(name);
+    if (earlier) earlier.push(policy);
+    else to.set(name, [policy]);
   };
   for (const policy of topology.policies.toSorted((a, b) => b.priority - a.priority)) {
     const result = match(policy.pattern, startingWith(names, literalStart(policy.pattern)));
@@ -102,7 +105,7 @@ export function withPolicies(topology: Topology, queue: TopologyQueue): Topology
   return { ...queue, policy: policy?.name ?? null, operatorPolicy: operator?.name ?? null, effectivePolicy };
 }
 
-export function withPolicy(topology: Topology, exchange: Exchange): Exchange {
+export function exchangeWithPolicy(topology: Topology, exchange: Exchange): Exchange {
   const policy = policyMatches(topology)
     .exchanges.get(exchange.name)
     ?.find(({ isOperator }) => !isOperator);
@@ -111,7 +114,7 @@ export function withPolicy(topology: Topology, exchange: Exchange): Exchange {
 
 /** The smaller limit wins. Since 4.0 a negative delivery limit means none, so any real one beats it. */
 export function stricter(key: string, a: number, b: number, brokerMajor: number | null): number {
-  const isUnlimited = key === 'delivery-limit' && (brokerMajor ?? 4) >= 4 && Math.min(a, b) < 0;
+  const isUnlimited = key === 'delivery-limit' && !isBefore4(brokerMajor) && Math.min(a, b) < 0;
   return isUnlimited ? Math.max(a, b) : Math.min(a, b);
 }
 

@@ -1,7 +1,7 @@
 import { formatBytes, formatCount, formatDuration } from '../common/format';
 import { once } from '../common/once';
 import { stricter } from './policies';
-import { type DeclaredQueue, exchangeLabel, policyNamed, type Topology } from './topology';
+import { type DeclaredQueue, exchangeLabel, isBefore4, policyNamed, type Topology } from './topology';
 
 export interface Origin {
   /** The broker merges the two kinds of policy, so without the topology it may not be known which one gave a value. */
@@ -85,7 +85,7 @@ function workOut(queue: DeclaredQueue, topology?: Topology): Settings {
   const isSingle = queue.arguments['x-single-active-consumer'] === true;
   return {
     messageTtlMs: number('messageTtlMs'),
-    expiresMs: number('expiresMs', isQuorum && major !== null && major < 4 ? 'policy' : 'stricter'),
+    expiresMs: number('expiresMs', isQuorum && isBefore4(major) ? 'policy' : 'stricter'),
     maxLength: number('maxLength'),
     maxLengthBytes: number('maxLengthBytes'),
     overflow,

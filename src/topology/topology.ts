@@ -80,6 +80,11 @@ export interface Topology {
   isWhole: boolean;
 }
 
+/** A broker whose version is not known is taken to be a current one. */
+export function isBefore4(brokerMajor: number | null): boolean {
+  return brokerMajor !== null && brokerMajor < 4;
+}
+
 export const DEFAULT_EXCHANGE = '';
 
 export function isBuiltIn(exchange: string): boolean {

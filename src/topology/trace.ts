@@ -1,6 +1,6 @@
 import { formatCount, plural } from '../common/format';
 import { groupBy } from '../common/group-by';
-import { type DeadLetterPath, deadLetterPath, deadLetterSources } from './dead-letters';
+import { certainTargets, type DeadLetterPath, deadLetterPath, deadLetterSources, lostRoutes } from './dead-letters';
 import { describeBinding } from './explain';
 import { isDelayQueue } from './roles';
 import { describeValue, effectiveSettings, type Settings } from './settings';
@@ -38,7 +38,7 @@ export function traceFeeders(topology: Topology, queue: string): TraceNode[] {
     const all = [...bound, ...fallingBack.map((exchange) => ({ source: exchange.name, how: 'what it cannot route' }))];
     return limited(all, ({ source, how }) => {
       const label = `${source} (${exchangeNamed(topology, source)?.type ?? 'missing'}): ${how}`;
-      if (path.includes(source)) return { label, mark: 'loop', children: [] };
+      if (path.includes(source)) return leaf(label, 'loop');
       if (drawn.has(source) || drawn.size >= MOST_EXCHANGES_DRAWN) return leaf(label);
       drawn.add(source);
       return { label, children: feedersOf('exchange', source, [...path, source]) };
@@ -69,22 +69,16 @@ export function traceExits(topology: Topology, start: TopologyQueue): TraceNode[
       return [{ label, children: [...arrivals(path, trail), ...deadEnds(path)] }, ...refusal];
     }
     const staysPut = queue !== start && !settings.messageTtlMs && !settings.maxLength && !settings.maxLengthBytes;
-    const discard: TraceNode = {
-      label: `${reasons} → discarded (no dead-letter exchange)`,
-      mark: 'dead end',
-      children: [],
-    };
+    const discard = leaf(`${reasons} → discarded (no dead-letter exchange)`, 'dead end');
     return staysPut ? [] : [discard, ...refusal];
   }
 
   function arrivals(path: DeadLetterPath, trail: string[]): TraceNode[] {
-    const certain = new Set(
-      path.routes.flatMap(({ route }) => route.deliveries.filter((it) => it.isCertain).map((it) => it.queue)),
-    );
+    const certain = new Set(certainTargets(path));
     return limited(path.targets, (name) => {
       const queue = queueNamed(topology, name);
       const perhaps = certain.has(name) ? '' : ', if the message matches';
-      if (trail.includes(name)) return { label: `back to ${name}${perhaps}`, mark: 'loop', children: [] };
+      if (trail.includes(name)) return leaf(`back to ${name}${perhaps}`, 'loop');
       if (drawn.has(name)) return leaf(`${name}${perhaps} (drawn above)`);
       if (!queue || drawn.size >= MOST_QUEUES_DRAWN) return leaf(`${name}${perhaps} (not followed further)`);
       drawn.add(name);
@@ -95,12 +89,12 @@ export function traceExits(topology: Topology, start: TopologyQueue): TraceNode[
   return exitsOf(start, [start.name]);
 }
 
-function deadEnds({ routes }: DeadLetterPath): TraceNode[] {
-  const lost = routes.filter(({ route }) => route.queues.length === 0 && !route.isCutShort);
+function deadEnds(path: DeadLetterPath): TraceNode[] {
+  const lost = lostRoutes(path);
   const missing = lost.flatMap(({ route }) => route.deadEnds).find(({ reason }) => reason === 'missing');
   const keys = few(lost.map(({ keys }) => (keys.isPattern && keys.text === '#' ? 'any key' : keys.text || '""')));
   const label = missing ? `the exchange ${missing.exchange} does not exist` : `no queue takes ${keys}`;
-  return lost.length > 0 ? [{ label, mark: 'dead end', children: [] }] : [];
+  return lost.length > 0 ? [leaf(label, 'dead end')] : [];
 }
 
 function deathsIn(topology: Topology, queue: TopologyQueue, settings: Settings): string[] {
@@ -129,8 +123,8 @@ function describeUse({ depth = null, consumers = null }: TopologyQueue): string 
   return depth === null || consumers === null ? '' : ` (${plural(depth, 'message')}, ${plural(consumers, 'consumer')})`;
 }
 
-function leaf(label: string): TraceNode {
-  return { label, children: [] };
+function leaf(label: string, mark?: TraceNode['mark']): TraceNode {
+  return { label, ...(mark && { mark }), children: [] };
 }
 
 function limited<Item>(items: Item[], draw: (item: Item) => TraceNode): TraceNode[] {

@@ -1,5 +1,5 @@
 import { groupBy } from '../../common/group-by';
-import { withPolicies, withPolicy } from '../policies';
+import { exchangeWithPolicy, withPolicies } from '../policies';
 import { DEFAULT_EXCHANGE, type Exchange, type Policy, type Topology, type TopologyQueue } from '../topology';
 import type { Definitions } from './schema';
 
@@ -65,7 +65,7 @@ export function topologiesOf(definitions: Definitions, version = definitions.rab
     return {
       ...declared,
       queues: declared.queues.map((queue) => withPolicies(declared, queue)),
-      exchanges: declared.exchanges.map((exchange) => withPolicy(declared, exchange)),
+      exchanges: declared.exchanges.map((exchange) => exchangeWithPolicy(declared, exchange)),
     };
   });
 }

@@ -39,7 +39,7 @@ export function accessReport(topology: Topology, grants: Grants, resource: Resou
     blocks.push({ kind: 'heading', text: 'Related rights' }, { kind: 'list', items: related.map(itemOf) });
   return {
     tone: own.some(({ allowed }) => allowed === null) ? 'unknown' : 'info',
-    headline: phrase`${code(user)} ${summary(own, resource)} in the vhost ${code(vhost)}.${catchIn(related)}`,
+    headline: phrase`${code(user)} ${summary(own, resource)} in the vhost ${code(vhost)}.${hiddenRefusal(related)}`,
     blocks: [...blocks, { kind: 'note', text: notes.join(' ') }],
     data,
   };
@@ -73,8 +73,8 @@ function summary(own: Decision[], { kind, name }: Resource): Span[] {
   return phrase`${parts.join(', but ')}${parts.length > 1 ? ',' : ''} ${thing}`;
 }
 
-/** A refusal that the three rights alone would hide. */
-function catchIn(related: Decision[]): string {
+/** One that the three rights alone would not show. */
+function hiddenRefusal(related: Decision[]): string {
   const refusal = related.find(
     ({ allowed, right, purpose }) => allowed === false && (right.startsWith('topic') || purpose.startsWith('declare')),
   );

@@ -1,6 +1,6 @@
 import { code, codeList, phrase } from '../../report/phrase';
 import type { Block, Report, Span } from '../../report/report';
-import { deadLetterChain, deadLetterPath, deadLetterTargets } from '../dead-letters';
+import { deadLetterChain, deadLetterPath, deadLetterTargets, lostRoutes } from '../dead-letters';
 import { feedingExchanges } from '../feeders';
 import { describeOrigin, describeValue, effectiveSettings, listSettings } from '../settings';
 import { bindingsTo, exchangeName, exchangeNamed, type Topology, type TopologyQueue } from '../topology';
@@ -40,7 +40,7 @@ export function traceReport(topology: Topology, queue: TopologyQueue): Report {
       operatorPolicy: queue.operatorPolicy,
       settings: Object.fromEntries(settings.map(({ key, setting }) => [key, setting])),
       exchanges: feedingExchanges(topology, queue.name),
-      deadLetterTargets: deadLetterPath(topology, queue.name)?.targets ?? [],
+      deadLetterTargets: deadLetterTargets(topology, queue.name),
       feeders,
       exits,
     },
@@ -79,8 +79,8 @@ function fateOfDeadLetters(topology: Topology, { name, type }: TopologyQueue): {
     const why = exchangeNamed(topology, path.exchange) ? 'routes them to no queue' : 'does not exist';
     return { sentence: phrase`${letters} reach a dead end: ${exchangeName(path.exchange)} ${why}.`, isBroken: true };
   }
-  const breaksAt = deadLetterChain(topology, name).find((each) =>
-    deadLetterPath(topology, each)?.routes.some(({ route }) => route.queues.length === 0 && !route.isCutShort),
+  const breaksAt = deadLetterChain(topology, name).find(
+    (each) => lostRoutes(deadLetterPath(topology, each)).length > 0,
   );
   const returns = path.targets.some((target) => target !== name && deadLetterTargets(topology, target).includes(name));
   const broken =

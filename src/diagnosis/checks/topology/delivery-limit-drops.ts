@@ -2,6 +2,7 @@ import { plural } from '../../../common/format';
 import { code, phrase } from '../../../report/phrase';
 import { isDeadLetterQueue } from '../../../topology/roles';
 import { describeOrigin, effectiveSettings } from '../../../topology/settings';
+import { isBefore4 } from '../../../topology/topology';
 import { rejections } from '../../departures';
 import { recentPace } from '../../pace';
 import type { Fault, TopologyCheck } from './topology-check';
@@ -15,7 +16,7 @@ export const deliveryLimitDrops: TopologyCheck = {
   find: ({ topology }) =>
     topology.queues.flatMap((queue): Fault[] => {
       const { deliveryLimit: limit, deadLetterExchange } = effectiveSettings(queue, topology);
-      if (!limit || deadLetterExchange || (limit.value < 0 && (topology.brokerMajor ?? 4) >= 4)) return [];
+      if (!limit || deadLetterExchange || (limit.value < 0 && !isBefore4(topology.brokerMajor))) return [];
       if (limit.source === 'broker default' && isDeadLetterQueue(queue, topology)) return [];
       const when =
         limit.value > 0 ? `that is returned more than ${plural(limit.value, 'time')}` : 'when it is first returned';

@@ -1,6 +1,6 @@
 import { code, codeList, phrase } from '../../../report/phrase';
 import { findCycles } from '../../../topology/cycles';
-import { deadLetterPath } from '../../../topology/dead-letters';
+import { certainTargets, deadLetterPath } from '../../../topology/dead-letters';
 import { isDelayQueue, isNamedForDeadLetters, stemOf } from '../../../topology/roles';
 import { effectiveSettings } from '../../../topology/settings';
 import type { Topology, TopologyQueue } from '../../../topology/topology';
@@ -46,11 +46,8 @@ export const dlxCycle: TopologyCheck = {
 };
 
 function loopsAmong(topology: Topology, queues: TopologyQueue[]): string[][] {
-  const targetsOf = (name: string): string[] =>
-    (deadLetterPath(topology, name)?.routes ?? []).flatMap(({ route }) =>
-      route.deliveries.filter(({ isCertain }) => isCertain).map(({ queue }) => queue),
-    );
-  return findCycles(new Map(queues.map(({ name }) => [name, targetsOf(name)]))).map((loop) => loop.sort());
+  const targets = new Map(queues.map(({ name }) => [name, certainTargets(deadLetterPath(topology, name))]));
+  return findCycles(targets).map((loop) => loop.sort());
 }
 
 function about(loop: string[]): Pick<Fault, 'subject' | 'queues'> {

@@ -1,5 +1,5 @@
 import { code, codeList, phrase } from '../../../report/phrase';
-import { deadLetterPath } from '../../../topology/dead-letters';
+import { deadLetterPath, lostRoutes } from '../../../topology/dead-letters';
 import { whyNoRoute } from '../../../topology/explain';
 import { DEFAULT_EXCHANGE, exchangeName, exchangeNamed, type Topology } from '../../../topology/topology';
 import { weighBrokenPath } from './lost-dead-letters';
@@ -22,7 +22,7 @@ export const dlxUnroutable: TopologyCheck = {
 function faultIn(topology: Topology, queue: string): Fault | undefined {
   const path = deadLetterPath(topology, queue);
   if (!path || (path.exchange !== DEFAULT_EXCHANGE && !exchangeNamed(topology, path.exchange))) return undefined;
-  const lost = path.routes.filter(({ route }) => route.queues.length === 0 && !route.isCutShort);
+  const lost = lostRoutes(path);
   const [first] = lost;
   if (!first) return undefined;
   const isAll = lost.length === path.routes.length;

@@ -1,6 +1,7 @@
 import { groupBy } from '../../../common/group-by';
 import { code, codeList, phrase } from '../../../report/phrase';
 import { MIRRORING_KEYS } from '../../../topology/policies';
+import { isBefore4 } from '../../../topology/topology';
 import type { Fault, TopologyCheck } from './topology-check';
 
 export const mirroredQueue: TopologyCheck = {
@@ -11,10 +12,9 @@ export const mirroredQueue: TopologyCheck = {
   needs: ['topology'],
   find({ topology }) {
     const governed = groupBy(topology.queues, ({ policy }) => policy ?? '');
-    const effect =
-      (topology.brokerMajor ?? 4) >= 4
-        ? 'RabbitMQ 4 mirrors nothing, and refuses to import such a policy'
-        : 'mirrors can lose confirmed messages in a partition, and RabbitMQ 4 refuses to import such a policy';
+    const effect = isBefore4(topology.brokerMajor)
+      ? 'mirrors can lose confirmed messages in a partition, and RabbitMQ 4 refuses to import such a policy'
+      : 'RabbitMQ 4 mirrors nothing, and refuses to import such a policy';
     return topology.policies.flatMap(({ name, definition }): Fault[] => {
       const keys = MIRRORING_KEYS.filter((key) => key in definition);
       if (keys.length === 0) return [];
