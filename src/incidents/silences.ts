@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import { SECOND_MS } from '../common/duration';
 import { BotError } from '../common/errors';
 import { formatCount, formatDuration, formatList, plural } from '../common/format';
@@ -73,7 +74,8 @@ async function reachOfIncident(context: SlackContext, id: string): Promise<Reach
   const incident = await findIncident(context, id);
   const queue = onlyQueueOf(incident);
   const target = queue && !isGlob(queue.name) ? { queue: queue.name } : { incident: id };
-  return { target, clusters: [incident.cluster], vhost: queue?.vhost };
+  const { onlyVhosts } = channelSettings(context.config, context.caller.channelId);
+  return { target, clusters: [incident.cluster], ...(queue ? { vhost: queue.vhost } : { onlyVhosts }) };
 }
 
 function reachKey({ target, clusters, vhost, onlyVhosts }: Reach): string {
@@ -82,17 +84,10 @@ function reachKey({ target, clusters, vhost, onlyVhosts }: Reach): string {
 
 export async function removeSilence(context: SlackContext, idOrGlob: string): Promise<Report> {
   await requireColleague(context, 'remove a silence');
-  const { onlyVhosts } = channelSettings(context.config, context.caller.channelId);
-  // A channel with limits sees the silences that cover its vhosts, but may not end one that covers others too.
-  const isOwn = (one: Silence): boolean =>
-    !onlyVhosts || one.vhost !== undefined || `${one.onlyVhosts}` === `${onlyVhosts}`;
-  const found = (await visibleSilences(context))
-    .filter(isOwn)
-    .filter(
-      ({ id, target, vhost }) =>
-        id === idOrGlob ||
-        ('queue' in target && target.queue === idOrGlob && (context.vhost ?? vhost) === (vhost ?? context.vhost)),
-    );
+  const isNamed = ({ id, target, vhost }: Silence): boolean =>
+    id === idOrGlob ||
+    ('queue' in target && target.queue === idOrGlob && (context.vhost ?? vhost) === (vhost ?? context.vhost));
+  const found = (await visibleSilences(context)).filter((one) => isNamed(one) && mayRemove(context, one));
   const [first] = found;
   if (!first)
     throw new BotError(
@@ -109,6 +104,13 @@ export async function removeSilence(context: SlackContext, idOrGlob: string): Pr
       ? [`${formatCount(found.length)} silences of `, { code: idOrGlob }]
       : ['the silence of ', ...describe(first)];
   return { tone: 'info', headline: ['Removed ', ...what, '. What is still wrong will be reported again.'] };
+}
+
+/** A channel with limits sees each silence that covers its queues, but may not end one that covers others too. */
+function mayRemove({ config, caller: { channelId } }: SlackContext, silence: Silence): boolean {
+  const { onlyVhosts } = channelSettings(config, channelId);
+  const hasOwnVhosts = !onlyVhosts || silence.vhost !== undefined || isDeepStrictEqual(silence.onlyVhosts, onlyVhosts);
+  return hasOwnVhosts && silence.clusters.every((cluster) => channelMaySee(config, channelId, { cluster }));
 }
 
 export async function listSilences(context: SlackContext): Promise<Report> {

@@ -1,5 +1,5 @@
 import { auditLog } from '../../src/store/audit';
-import { lateQueue, RULE, startTimeline } from './timeline';
+import { CHANNEL, lateQueue, RULE, startTimeline } from './timeline';
 
 it('holds back an incident until the silence ends', async () => {
   const timeline = await startTimeline();
@@ -59,6 +59,32 @@ it('keeps a channel to its own vhosts', async () => {
   expect((await timeline.press(outsider, timeline.message().report, 'Acknowledge')).json.error.code).toBe('not-found');
   await timeline.ask('U0ADA', 'silence orders* 1h');
   expect((await timeline.ask(outsider, 'silence remove orders*')).json.error.code).toBe('not-found');
+});
+
+it('keeps a channel to its own clusters', async () => {
+  const timeline = await startTimeline();
+  const { url } = timeline.server;
+  await timeline.restart({
+    clusters: { test: { url }, prod: { url } },
+    channels: { C0TEST: { onlyClusters: 'test' } },
+  });
+  const tester = { channelId: 'C0TEST' };
+  const everywhere = await timeline.ask('U0ADA', 'silence orders* 1h');
+  expect((await timeline.press(tester, everywhere.report, 'Remove')).json.error.code).toBe('not-found');
+  const own = await timeline.ask(tester, 'silence orders* 1h');
+  expect((await timeline.press(tester, own.report, 'Remove')).text).toContain('Removed');
+});
+
+it('lets a channel with limits remove the silence that it put on an incident of many queues', async () => {
+  const timeline = await startTimeline({ channels: { [CHANNEL]: { onlyVhosts: 'shop' } } });
+  timeline.broker.addMany(12);
+  await timeline.pass(30);
+  for (const queue of timeline.broker.queues.values()) queue.stall();
+  await timeline.pass(120);
+  const here = { channelId: CHANNEL };
+  const silenced = await timeline.press(here, timeline.message().report, 'Silence');
+  expect(silenced.text).toContain('Silenced incident');
+  expect((await timeline.press(here, silenced.report, 'Remove')).text).toContain('Removed');
 });
 
 it.each([
