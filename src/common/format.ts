@@ -15,6 +15,10 @@ export function plural(count: number, noun: string, nouns = `${noun}s`): string 
   return `${formatCount(count)} ${Math.round(count) === 1 ? noun : nouns}`;
 }
 
+export function isOrAre(count: number): string {
+  return count === 1 ? 'is' : 'are';
+}
+
 export function formatRate(perSecond: number | null): string {
   if (perSecond === null) return UNKNOWN;
   if (perSecond > 0 && perSecond < 0.1) return `${formatRoughly(perSecond * 60)}/min`;

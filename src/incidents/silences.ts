@@ -8,6 +8,7 @@ import type { SlackContext } from '../dispatch/command';
 import { findQueue } from '../dispatch/find-queue';
 import { channelMaySee, channelSettings } from '../dispatch/scope';
 import { writeArgs } from '../dispatch/words';
+import { moreNote } from '../report/more-note';
 import type { Block, CommandButton, Report, Span } from '../report/report';
 import { plainText } from '../report/text';
 import { audit } from '../store/audit';
@@ -127,12 +128,10 @@ export async function listSilences(context: SlackContext): Promise<Report> {
     ];
     return { kind: 'text', text, button: removeButton(silence) };
   });
-  if (all.length > MOST_LISTED)
-    blocks.push({ kind: 'note', text: `And ${formatCount(all.length - MOST_LISTED)} that end later.` });
   return {
     tone: 'info',
     headline: all.length > 0 ? `${plural(all.length, 'silence')} in force.` : 'Nothing is silenced.',
-    blocks,
+    blocks: [...blocks, ...moreNote(all.length - blocks.length, 'that ends later', 'that end later')],
     data: { silences: all },
     // A message in the channel would notify everyone whom it names.
     private: true,

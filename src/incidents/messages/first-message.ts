@@ -1,4 +1,4 @@
-import { formatDuration, plural } from '../../common/format';
+import { formatDuration, isOrAre, plural } from '../../common/format';
 import { queueButton } from '../../dispatch/find-queue';
 import { writeArgs } from '../../dispatch/words';
 import type { Block, Button, CommandButton, Report, Span } from '../../report/report';
@@ -62,7 +62,7 @@ function queueBlocks(incident: Incident, channel: string): Block[] {
   const queues = queueMembers(incident);
   const here = queues.filter((member) => (member.channel ?? incident.channel) === channel);
   const elsewhere = queues.length - here.length;
-  const note = `${plural(elsewhere, 'queue')} of this incident ${elsewhere === 1 ? 'is' : 'are'} listed in other channels.`;
+  const note = `${plural(elsewhere, 'queue')} of this incident ${isOrAre(elsewhere)} listed in other channels.`;
   return [...memberList(here), ...(elsewhere > 0 ? [{ kind: 'note' as const, text: note }] : [])];
 }
 

@@ -1,4 +1,5 @@
 import { formatCount, plural } from '../../common/format';
+import { moreNote } from '../../report/more-note';
 import type { Block, Report, Span } from '../../report/report';
 import { plainText } from '../../report/text';
 import { type Incident, startedAt } from '../life-cycle/incident';
@@ -20,13 +21,11 @@ export function incidentList(incidents: Incident[], now: number): Report {
       button: incident.acknowledged ? undefined : acknowledgeButton(incident),
     }),
   );
-  if (ordered.length > MOST_LISTED)
-    blocks.push({ kind: 'note', text: `And ${formatCount(ordered.length - MOST_LISTED)} more.` });
   const count = `${plural(ordered.length, 'incident')} open, ${untaken > 0 ? `${formatCount(untaken)} not` : 'all'} acknowledged.`;
   return {
     tone: ordered.length > 0 ? 'problem' : 'ok',
     headline: ordered.length > 0 ? count : 'No incident is open.',
-    blocks,
+    blocks: [...blocks, ...moreNote(ordered.length - blocks.length)],
     asOf: now,
     data: { incidents: ordered.map(toData) },
   };

@@ -85,7 +85,7 @@ function closingSummary(incident: Incident): Report {
 function workBlock({ done, rejected, discarded }: Work): Block {
   const undone = [
     ...(discarded > 0 ? [`about ${formatCount(discarded)} expired, overflowed or were purged`] : []),
-    ...(rejected > 0 ? [`about ${formatCount(rejected)} were rejected by consumers`] : []),
+    ...(rejected > 0 ? [`about ${plural(rejected, 'was', 'were')} rejected by consumers`] : []),
   ];
   const finished = `Consumers finished ${plural(done, 'message')}.`;
   if (undone.length === 0)

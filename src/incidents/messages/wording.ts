@@ -1,5 +1,6 @@
 import { SECOND_MS } from '../../common/duration';
-import { formatCount, formatDuration, plural } from '../../common/format';
+import { formatCount, formatDuration, isOrAre, plural } from '../../common/format';
+import { moreNote } from '../../report/more-note';
 import type { Block, Span, Tone } from '../../report/report';
 import {
   endedAt,
@@ -49,9 +50,7 @@ export function memberList(members: Member[]): Block[] {
     const place = vhosts.size > 1 && subject.kind === 'queue' ? [` In vhost ${subject.vhost}.`] : [];
     return { tone: MEMBER_TONES[state], text: [...memberSentence(member), ...place] };
   });
-  const rest = members.length - listed.length;
-  const more: Block[] = rest > 0 ? [{ kind: 'note', text: `And ${formatCount(rest)} more.` }] : [];
-  return items.length > 0 ? [{ kind: 'list', items }, ...more] : [];
+  return items.length > 0 ? [{ kind: 'list', items }, ...moreNote(members.length - listed.length)] : [];
 }
 
 /** How things stand, in a sentence or two. Only an incident that has recovered is ever called resolved. */
@@ -64,8 +63,8 @@ export function headline(incident: Incident): Span[] {
   const waiting = queues.filter((member) => !hasEnded(member)).length;
   const count =
     troubled.length > 0
-      ? `${plural(troubled.length, 'queue')} on ${incident.cluster} ${troubled.length === 1 ? 'is' : 'are'} ${troubleWord(troubled)}`
-      : `${plural(waiting, 'queue')} on ${incident.cluster} ${waiting === 1 ? 'is' : 'are'} recovering`;
+      ? `${plural(troubled.length, 'queue')} on ${incident.cluster} ${isOrAre(troubled.length)} ${troubleWord(troubled)}`
+      : `${plural(waiting, 'queue')} on ${incident.cluster} ${isOrAre(waiting)} recovering`;
   if (incident.kind === 'digest') return [`${count}.`];
   return waiting > 0 ? [...memberSentence(lead), ` ${count}.`] : memberSentence(lead);
 }
@@ -92,7 +91,7 @@ function closedHeadline(incident: Incident): Span[] {
   if (lead.subject.kind === 'queue' && isSingle(incident)) {
     return [...start, { code: lead.subject.name }, ' is within its SLO again.'];
   }
-  const back = `${plural(queues.length, 'queue')} on ${incident.cluster} ${queues.length === 1 ? 'is' : 'are'} within SLO again.`;
+  const back = `${plural(queues.length, 'queue')} on ${incident.cluster} ${isOrAre(queues.length)} within SLO again.`;
   if (incident.kind === 'digest') return [...start, back];
   return [...start, `${lead.summary}.`, ...(queues.length > 0 ? [` ${back}`] : [])];
 }

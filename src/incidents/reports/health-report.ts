@@ -1,5 +1,5 @@
 import { HOUR_MS, SECOND_MS } from '../../common/duration';
-import { formatCount, formatDuration, formatList, plural } from '../../common/format';
+import { formatCount, formatDuration, formatList, isOrAre, plural } from '../../common/format';
 import type { Context } from '../../dispatch/command';
 import { shareOfLimit } from '../../model/node';
 import { median } from '../../model/series';
@@ -98,7 +98,7 @@ function presentSentence({ present: { listings, statuses }, nodes }: Health): st
   const of = (count: number): string => `${formatCount(count)} of ${plural(watched, 'watched queue')}`;
   if (late > 0) {
     const doubt = unknown > 0 ? `, and ${formatCount(unknown)} cannot be judged` : '';
-    return `${lead}${of(late)} ${late === 1 ? 'is' : 'are'} out of SLO now${doubt}.`;
+    return `${lead}${of(late)} ${isOrAre(late)} out of SLO now${doubt}.`;
   }
   if (unknown > 0) return `${lead}${of(unknown)} cannot be judged now.`;
   return `${lead}${watched === 1 ? 'The one watched queue is' : `All ${plural(watched, 'watched queue')} are`} within SLO now.`;

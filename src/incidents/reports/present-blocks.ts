@@ -1,5 +1,6 @@
-import { formatBytes, formatCount, formatPercent, formatRate, plural } from '../../common/format';
+import { formatBytes, formatPercent, formatRate, plural } from '../../common/format';
 import { type BrokerNode, shareOfLimit } from '../../model/node';
+import { moreNote } from '../../report/more-note';
 import type { Block, ListItem, Tone } from '../../report/report';
 import type { QueueStatus } from '../../status/assess';
 import { backlogText, placeWriter, worstFirst } from '../../status/list-parts';
@@ -40,11 +41,7 @@ export function deadLetterBlocks(deadLetters: Set<QueueStatus>, all: QueueStatus
     return { tone: isGrowing ? 'warning' : 'info', text: [{ code: queue.name }, text] };
   });
   if (items.length === 0) return [{ kind: 'text', text: 'None holds a message.' }];
-  const rest = holding.length - items.length;
-  return [
-    { kind: 'list', items },
-    ...(rest > 0 ? [{ kind: 'note' as const, text: `And ${formatCount(rest)} smaller ones.` }] : []),
-  ];
+  return [{ kind: 'list', items }, ...moreNote(holding.length - items.length, 'smaller one', 'smaller ones')];
 }
 
 export function nodeTone(node: BrokerNode): Tone {
@@ -70,11 +67,7 @@ export function headroomBlocks(clusters: Health['nodes']): Block[] {
     seen.ok ? seen.value.map(nodeItem) : [{ tone: 'unknown', text: seen.reason }],
   );
   const shown = items.toSorted((a, b) => Number(a.tone === 'ok') - Number(b.tone === 'ok')).slice(0, MOST_NODES);
-  const rest = items.length - shown.length;
-  return [
-    { kind: 'list', items: shown },
-    ...(rest > 0 ? [{ kind: 'note' as const, text: `And ${plural(rest, 'more node')}.` }] : []),
-  ];
+  return [{ kind: 'list', items: shown }, ...moreNote(items.length - shown.length, 'more node', 'more nodes')];
 }
 
 function nodeItem(node: BrokerNode): ListItem {

@@ -46,11 +46,9 @@ export async function ruleList(context: Context, glob?: string): Promise<Report>
     });
   }
   const summary = [
-    rules.length > 0 ? `${plural(rules.length, 'rule')}` : 'No rule',
+    rules.length > 0 ? plural(rules.length, 'rule') : 'No rule',
     failures.length > 0 ? 'not all queues could be listed' : `${plural(uncovered.length, 'queue')} with no SLO`,
-    ...(idle.length > 0
-      ? [`${plural(idle.length, 'rule')} that ${idle.length === 1 ? 'matches' : 'match'} no queue`]
-      : []),
+    ...(idle.length > 0 ? [`${plural(idle.length, 'rule that matches', 'rules that match')} no queue`] : []),
   ];
   return {
     tone: failures.length > 0 ? 'unknown' : hasProblems ? 'warning' : 'info',
@@ -97,7 +95,7 @@ function uncoveredBlocks(uncovered: Queue[]): Block[] {
     text: [{ code: name }, ` in vhost ${vhost}, ${depth === null ? 'depth unknown' : plural(depth, 'message')}`],
   }));
   const rest = uncovered.length - listed.length;
-  const more = rest > 0 ? `And ${formatCount(rest)} shallower ones; slo <glob> narrows the list. ` : '';
+  const more = rest > 0 ? `And ${plural(rest, 'shallower one')}; slo <glob> narrows the list. ` : '';
   return [
     { kind: 'heading', text: 'Queues with no SLO' },
     { kind: 'list', items },

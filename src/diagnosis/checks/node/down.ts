@@ -1,4 +1,4 @@
-import { formatList } from '../../../common/format';
+import { formatList, isOrAre, plural } from '../../../common/format';
 import type { Check } from '../../check';
 import { SHOW_CLUSTER } from '../../next-steps';
 import { homeNodes } from '../../roles';
@@ -13,6 +13,7 @@ export const nodeDown: Check = {
   run({ nodes, queue }) {
     const down = nodes.filter(({ state }) => state === 'down').map(({ name }) => name);
     if (down.length === 0) return undefined;
+    const running = nodes.length - down.length;
     const home = homeNodes(queue);
     const left = home.filter((name) => !down.includes(name));
     const isHit = left.length < home.length;
@@ -21,8 +22,8 @@ export const nodeDown: Check = {
       : 'this queue does not live there, but its clients may have been connected there';
     return {
       kind: 'cause',
-      summary: `${formatList(down)} ${down.length === 1 ? 'is' : 'are'} down${home.length > 0 ? `: ${effect}` : ''}.`,
-      evidence: [`${nodes.length - down.length} of ${nodes.length} nodes are running.`],
+      summary: `${formatList(down)} ${isOrAre(down.length)} down${home.length > 0 ? `: ${effect}` : ''}.`,
+      evidence: [`${running} of ${plural(nodes.length, 'node')} ${isOrAre(running)} running.`],
       advice: [
         `Start ${formatList(down)}, and read the log for why it stopped.`,
         'Restart no other node until then: queues would lose their majority.',

@@ -1,4 +1,4 @@
-import { formatList } from '../../../common/format';
+import { formatList, isOrAre } from '../../../common/format';
 import type { Check } from '../../check';
 import { SHOW_CLUSTER } from '../../next-steps';
 
@@ -16,7 +16,7 @@ export const unresponsive: Check = {
     const answering = nodes.filter(({ state }) => state === 'running').map(({ name }) => name);
     return {
       kind: 'cause',
-      summary: `${formatList(frozen)} ${frozen.length === 1 ? 'is' : 'are'} not answering, frozen or cut off, which holds up the queues there and the statistics of the whole cluster.`,
+      summary: `${formatList(frozen)} ${isOrAre(frozen.length)} not answering, frozen or cut off, which holds up the queues there and the statistics of the whole cluster.`,
       evidence: [`${formatList(answering)} still ${answering.length === 1 ? 'answers' : 'answer'}.`],
       advice: [
         `Check the host of ${formatList(frozen)}: a paused VM, swapping, a hung disk or a network fault. If it does not recover, stop it.`,

@@ -17,7 +17,7 @@ export const largeMessages: Check = {
     return {
       kind: isInTrouble(observation) ? 'cause' : 'risk',
       summary: `Messages are large, ${formatBytes(size)} on average, which costs memory, disk and network at every hop.`,
-      evidence: [`${plural(queue.depth ?? 0, 'message')} take ${formatBytes(queue.bytes)}.`],
+      evidence: [`${plural(queue.depth ?? 0, 'message takes', 'messages take')} ${formatBytes(queue.bytes)}.`],
       advice: [
         'Put the payload in object storage and send a reference, or compress it. Keep the prefetch low meanwhile.',
       ],

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { isOrAre } from '../../../common/format';
 import { groupBy } from '../../../common/group-by';
 import { code, codeList, phrase } from '../../../report/phrase';
 import { MIRRORING_KEYS, policyMatches, unsupportedKeys } from '../../../topology/policies';
@@ -82,7 +83,7 @@ function faultOf(
     ...about,
     severity: wasMeant || lost.includes('dead-letter-exchange') ? 'warning' : 'note',
     title: 'One policy displaces another',
-    summary: phrase`On ${code(queue.name)} the policy ${code(winner.name)} (priority ${String(winner.priority)}) displaces ${code(loser.name)} (priority ${String(loser.priority)}), whose ${codeList(lost)} ${lost.length > 1 ? 'are' : 'is'} not in force.`,
+    summary: phrase`On ${code(queue.name)} the policy ${code(winner.name)} (priority ${String(winner.priority)}) displaces ${code(loser.name)} (priority ${String(loser.priority)}), whose ${codeList(lost)} ${isOrAre(lost.length)} not in force.`,
     fix: phrase`Only one policy applies to a queue. Put the keys of both in one policy, with the highest priority.`,
   };
 }
