@@ -1,11 +1,10 @@
-import { BotError, type Choice } from '../common/errors';
-import { formatList } from '../common/format';
+import { BotError } from '../common/errors';
 import { nearestHint, nearestNames } from '../common/names';
 import type { Cluster } from '../rabbitmq/cluster';
 import { locateQueue } from '../rabbitmq/queue-names';
 import { listExchanges, readBindings } from '../rabbitmq/topology';
 import { DEFAULT_EXCHANGE, isBuiltIn } from '../topology/topology';
-import { placeOf } from './find-queue';
+import { ambiguousPlace, inAskedVhost } from './places';
 import type { Scope } from './scope';
 
 export interface Place {
@@ -23,7 +22,6 @@ interface ExchangeSearch {
   nearest: string[];
 }
 
-const MOST_CHOICES = 5;
 /** Past this many, asking each vhost costs more than asking the person. */
 const MOST_PLACES_TO_ASK = 16;
 
@@ -60,11 +58,13 @@ export async function chooseExchange(
   const places = inUse.includes(true) ? inScope.filter((_, at) => inUse[at]) : inScope;
   const [first, second] = places;
   if (first && !second) return first;
-  if (first) throw ambiguousPlace(scope, `There is an exchange "${name || 'amq.default'}"`, places);
-  const where = scope.vhost === undefined ? '' : ` in the vhost "${scope.vhost}"`;
+  if (first) {
+    const named = places.map(({ cluster, vhost }) => ({ cluster: cluster.name, vhost }));
+    throw ambiguousPlace(scope, `There is an exchange "${name || 'amq.default'}"`, named);
+  }
   throw new BotError(
     'not-found',
-    `There is no exchange "${name}"${where}.${nearestHint(nearest)}`,
+    `There is no exchange "${name}"${inAskedVhost(scope)}.${nearestHint(nearest)}`,
     nearest.map((near) => ({ label: near, change: { [argument]: near } })),
   );
 }
@@ -74,14 +74,4 @@ async function isUsed({ cluster, vhost }: Place, exchange: string, key: string):
     ? locateQueue(cluster, key, vhost)
     : readBindings(cluster, ['exchanges', vhost, exchange, 'bindings', 'source']));
   return uses.length > 0;
-}
-
-function ambiguousPlace(scope: Scope, what: string, places: Place[]): BotError {
-  const choices = places.map(({ cluster, vhost }): Choice => {
-    const change = { cluster: cluster.name, vhost };
-    return { label: placeOf(scope, { ...change, name: '' }), change };
-  });
-  const option = new Set(places.map(({ cluster }) => cluster)).size > 1 ? 'cluster= and vhost=' : 'vhost=';
-  const labels = formatList(choices.map(({ label }) => label));
-  return new BotError('ambiguous', `${what} in ${labels}. Add ${option}.`, choices.slice(0, MOST_CHOICES));
 }

@@ -6,6 +6,7 @@ import { HOW_TO_SEE_A_VHOST, listVhosts } from '../rabbitmq/broker-info';
 import type { Cluster } from '../rabbitmq/cluster';
 import { listQueueNames, locateQueue } from '../rabbitmq/queue-names';
 import type { CommandButton } from '../report/report';
+import { ambiguousPlace, inAskedVhost, MOST_CHOICES, placeOf } from './places';
 import type { Scope } from './scope';
 import { writeArgs } from './words';
 
@@ -14,7 +15,6 @@ export interface FoundQueue {
   ref: QueueRef;
 }
 
-const MOST_CHOICES = 5;
 /** Once one cluster has the queue, the others get this long to say that they have it too. */
 const STRAGGLER_MS = 1500;
 
@@ -26,12 +26,10 @@ export async function findQueue(scope: Scope, name: string, argument = 'queue'):
   const { found, failure } = await search(scope, name);
   const [first, second] = found;
   if (first && !second) return first;
-  if (first)
-    throw ambiguous(
-      scope,
-      name,
-      found.map(({ ref }) => ref),
-    );
+  if (first) {
+    const refs = found.map(({ ref }) => ref).sort((a, b) => (placeOf(scope, a) < placeOf(scope, b) ? -1 : 1));
+    throw ambiguousPlace(scope, `There is a queue "${name}"`, refs);
+  }
   if (failure) throw failure;
   // Bold text pastes as *orders*.
   const unwrapped = /^([*_~])(.+)\1$/.exec(name)?.[2];
@@ -57,19 +55,9 @@ async function search(scope: Scope, name: string): Promise<{ found: FoundQueue[]
   return { found: [...found], failure };
 }
 
-function ambiguous(scope: Scope, name: string, refs: QueueRef[]): BotError {
-  const places = refs.map((ref) => placeOf(scope, ref)).sort();
-  const choices = refs
-    .slice(0, MOST_CHOICES)
-    .map((ref): Choice => ({ label: placeOf(scope, ref), change: { cluster: ref.cluster, vhost: ref.vhost } }));
-  const option = new Set(refs.map(({ cluster }) => cluster)).size > 1 ? 'cluster= and vhost=' : 'vhost=';
-  return new BotError('ambiguous', `There is a queue "${name}" in ${formatList(places)}. Add ${option}.`, choices);
-}
-
 async function missing(scope: Scope, name: string, argument: string): Promise<BotError> {
   const lists = await Promise.all(scope.clusters.map((cluster) => attempt(listQueueNames(cluster))));
   const queues = lists.flatMap((list) => (list.ok ? list.value : []));
-  const where = scope.vhost === undefined ? '' : ` in the vhost "${scope.vhost}"`;
   const nearest = nearestNames(
     name,
     queues.map((queue) => queue.name),
@@ -91,7 +79,7 @@ async function missing(scope: Scope, name: string, argument: string): Promise<Bo
   ];
   return new BotError(
     'not-found',
-    [`There is no queue "${name}"${where}.`, ...hints].filter(Boolean).join(' '),
+    [`There is no queue "${name}"${inAskedVhost(scope)}.`, ...hints].filter(Boolean).join(' '),
     choices,
   );
 }
@@ -105,11 +93,6 @@ async function whyNothingIsSeen({ clusters, vhost }: Scope): Promise<string> {
   }
   const [nearest] = nearestNames(vhost, vhosts);
   return `The bot sees no such vhost${nearest ? `; the nearest is "${nearest}"` : ''}.`;
-}
-
-/** Where a queue is, as briefly as the scope allows: `vhost shop`, or `prod, vhost shop`. */
-export function placeOf({ clusters }: Scope, { cluster, vhost }: QueueRef): string {
-  return clusters.length > 1 ? `vhost ${vhost} on ${cluster}` : `vhost ${vhost}`;
 }
 
 /** A button that runs a command on exactly this queue, wherever it is pressed. */

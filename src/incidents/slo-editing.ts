@@ -4,6 +4,7 @@ import { formatDuration, formatList, plural } from '../common/format';
 import { isGlob } from '../common/names';
 import type { SlackContext } from '../dispatch/command';
 import { findQueue, queueButton } from '../dispatch/find-queue';
+import { MOST_CHOICES } from '../dispatch/places';
 import { channelSettings, isInScope, onlyCluster } from '../dispatch/scope';
 import { writeArgs } from '../dispatch/words';
 import { listQueueNames } from '../rabbitmq/queue-names';
@@ -96,7 +97,7 @@ export async function unsetSlo(context: SlackContext, queue: string): Promise<Re
     throw new BotError(
       'ambiguous',
       `"${queue}" has an SLO in ${places}. Add cluster= and vhost=.`,
-      choices.slice(0, 5),
+      choices.slice(0, MOST_CHOICES),
     );
   }
   const { key, value: place } = entry;

@@ -1,6 +1,7 @@
 import type { PlainTextOption } from '@slack/types';
 import { nearestNames } from '../../common/names';
-import { placeOf, queueButton } from '../../dispatch/find-queue';
+import { queueButton } from '../../dispatch/find-queue';
+import { placeOf } from '../../dispatch/places';
 import { channelSettings, isInScope, resolveScope } from '../../dispatch/scope';
 import type { QueueRef } from '../../model/queue';
 import type { Cluster } from '../../rabbitmq/cluster';
