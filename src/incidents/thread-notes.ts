@@ -7,7 +7,7 @@ import type { Bot } from '../runtime/bot';
 import { say } from '../store/outbox';
 import { type Collection, put, type Store, type Write } from '../store/store';
 import { type Incident, queueOf } from './life-cycle/incident';
-import { noted } from './life-cycle/transitions';
+import { noted } from './life-cycle/timeline';
 import { inThread } from './messages/announce';
 import { clusterPrefix, incidentKey, readOpenIncidents } from './records';
 

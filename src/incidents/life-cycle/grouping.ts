@@ -13,7 +13,6 @@ const STORM_MS = 5 * MINUTE_MS;
 interface Placing {
   cluster: string;
   incidents: Incident[];
-
   isSilenced(due: Due): boolean;
   now: number;
 }

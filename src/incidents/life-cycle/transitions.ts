@@ -1,19 +1,10 @@
 import { createHash } from 'node:crypto';
-import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../../common/duration';
-import { plural } from '../../common/format';
-import type { Button, Text } from '../../report/report';
-import {
-  type Cause,
-  hasEnded,
-  highest,
-  type Incident,
-  isTroubled,
-  type Member,
-  type Subject,
-  subjectKey,
-} from './incident';
+import type { Button } from '../../report/report';
+import { type Cause, hasEnded, highest, type Incident, type Member, type Subject, subjectKey } from './incident';
 import { newMember, stepMember } from './members';
+import { news } from './news';
 import type { Due, Sight } from './signal';
+import { noted, told } from './timeline';
 
 /** Why an incident changed, which decides what is said. */
 export type Reason =
@@ -43,14 +34,6 @@ export interface Transition {
 }
 
 type Batch = [Due, ...Due[]];
-
-const TIMELINE_HEAD = 5;
-const TIMELINE_TAIL = 15;
-const LEAST_BETWEEN_JOIN_NOTICES_MS = MINUTE_MS;
-/** An incident escalates each time its age grows by this factor, but no more often than every ten minutes. */
-const MUCH_LATER = 4;
-const LEAST_BETWEEN_ESCALATIONS_MS = 10 * MINUTE_MS;
-const SLOWEST_REMINDER_MS = 4 * HOUR_MS;
 
 export function open(cluster: string, kind: Incident['kind'], batch: Batch, now: number): Transition {
   const [first, ...others] = batch;
@@ -133,44 +116,6 @@ function finish(incident: Incident, now: number): Transition {
   return { incident: noted({ ...incident, closed }, 'Closed: no longer watched', now), reason: 'closed' };
 }
 
-/** The one thing, if any, that the thread should hear. Whatever else is news waits for the next sweep. */
-function news(incident: Incident, now: number): Transition | undefined {
-  const { members, told: last } = incident;
-  const quietMs = now - last.at;
-  const newcomers = members.filter((member) => member.isNew && isTroubled(member));
-  if (newcomers.length > 0 && quietMs >= LEAST_BETWEEN_JOIN_NOTICES_MS) {
-    const [lead, ...others] = members;
-    const announced: Incident = { ...incident, members: [lead, ...others.map(({ isNew, ...member }) => member)] };
-    const text = `${plural(newcomers.length, 'more queue')} joined`;
-    return { incident: told(announced, text, now), reason: 'joined', members: newcomers };
-  }
-  const discarding = members.filter(({ state }) => state === 'discarding');
-  if (discarding.length > 0 && !last.topics.includes('discarding')) {
-    const next = told(incident, 'Messages leave without being done', now, 'discarding');
-    return { incident: next, reason: 'discarding', members: discarding };
-  }
-  // One that was gone from the start has no peak age, and the first message has said so already.
-  const lost = members.filter(({ state, peakAge }) => state === 'gone' && peakAge !== null);
-  if (lost.length > 0 && !last.topics.includes('lost')) {
-    return { incident: told(incident, 'A late queue disappeared', now, 'lost'), reason: 'lost', members: lost };
-  }
-  if (incident.severity === 'warning' || !members.some(isTroubled)) return undefined;
-  const age = highest(members.filter(isTroubled).map((member) => member.age));
-  if (age && last.age && age >= last.age * MUCH_LATER && quietMs >= LEAST_BETWEEN_ESCALATIONS_MS) {
-    const next = told({ ...incident, told: { ...last, age } }, 'Escalated: much later than before', now);
-    return { incident: next, reason: 'much-later' };
-  }
-  // Each reminder waits as long as the incident had lasted at the one before, so an ignored one goes quiet.
-  const remindAfterMs = Math.max(
-    incident.remindEvery * SECOND_MS,
-    Math.min(last.at - incident.openedAt, SLOWEST_REMINDER_MS),
-  );
-  if (!incident.acknowledged && incident.remindEvery > 0 && quietMs >= remindAfterMs) {
-    return { incident: { ...incident, told: { ...last, at: now } }, reason: 'reminder' };
-  }
-  return undefined;
-}
-
 /** `verdict` is null when the eight steps found no cause, and `failed` when they could not be run. */
 export function diagnosed(
   before: Incident,
@@ -219,18 +164,6 @@ export function dismissGone(before: Incident, userId: string, now: number): Tran
   const incident = noted(dismissed, [{ mention: userId }, ' marked what is gone as removed on purpose'], now);
   if (!incident.members.every(hasEnded)) return { incident, reason: 'edited' };
   return { incident: { ...incident, closed: { at: now, outcome: 'by-hand', userId } }, reason: 'closed' };
-}
-
-/** Adds to the timeline, which keeps its start and its latest entries. */
-export function noted(incident: Incident, text: Text, at: number): Incident {
-  const { timeline } = incident;
-  const kept = [...timeline.slice(0, TIMELINE_HEAD), ...timeline.slice(TIMELINE_HEAD).slice(1 - TIMELINE_TAIL)];
-  return { ...incident, timeline: [...kept, { at, text }] };
-}
-
-function told(incident: Incident, text: Text, now: number, topic?: string): Incident {
-  const topics = topic ? [...incident.told.topics, topic] : incident.told.topics;
-  return noted({ ...incident, told: { ...incident.told, at: now, topics } }, text, now);
 }
 
 function severityOf(batch: Batch): Incident['severity'] {

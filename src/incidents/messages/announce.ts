@@ -1,15 +1,16 @@
 import type { OutgoingMessage } from '../../store/outbox';
 import type { Change } from '../life-cycle/advance';
 import { type Incident, isSingle, queueOf } from '../life-cycle/incident';
+import type { Reason } from '../life-cycle/transitions';
 import { firstMessage } from './first-message';
 import { type ThreadReply, threadReply } from './thread';
+
+const URGENT: Reason[] = ['opened', 'reopened', 'escalated', 'resolved', 'closed', 'acknowledged'];
 
 /** All that Slack is to be told about a change: the first message or its edit, then any replies in its thread. */
 export function announce({ incident, transitions }: Change, now: number): OutgoingMessage[] {
   if (transitions.length === 0) return [];
-  const urgent = transitions.some(({ reason }) =>
-    ['opened', 'reopened', 'escalated', 'resolved', 'closed', 'acknowledged'].includes(reason),
-  );
+  const urgent = transitions.some(({ reason }) => URGENT.includes(reason));
   const channels = new Set([incident.channel, ...incident.members.map(({ channel }) => channel)]);
   const firsts = [...channels].flatMap((channel): OutgoingMessage[] => {
     if (channel === null) return [];

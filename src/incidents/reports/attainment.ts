@@ -1,9 +1,10 @@
 import { SECOND_MS } from '../../common/duration';
 import type { QueueRef } from '../../model/queue';
+import { sum } from '../../model/series';
 import type { Store } from '../../store/store';
 import { clusterPrefix } from '../records';
 import { type RosterEntry, rosters } from '../sweep/roster';
-import { attainmentHours, type Hour, hourKey, hourStart, type Tally } from './ledger';
+import { attainmentHours, emptyTally, type Hour, hourKey, hourStart, type Tally } from './ledger';
 
 /** How one queue fared over a period, in seconds. */
 export interface QueueAttainment extends QueueRef {
@@ -39,9 +40,7 @@ export async function readAttainment(
 }
 
 function sumHours(cluster: string, entries: RosterEntry[], hours: Hour[], periodSeconds: number): Attainment {
-  const totals = new Map(
-    entries.map(({ id }): [number, Tally] => [id, { late: 0, unknown: 0, exempt: 0, peakAge: 0 }]),
-  );
+  const totals = new Map(entries.map(({ id }): [number, Tally] => [id, emptyTally()]));
   const byHour = hours.map(({ start, groups }) => {
     let lateQueues = 0;
     for (const { queues, late, unknown, exempt, peakAge } of groups) {
@@ -57,10 +56,9 @@ function sumHours(cluster: string, entries: RosterEntry[], hours: Hour[], period
   });
   const observedFrom = new Map<number, number>();
   const queues = entries.map(({ id, vhost, name, since }): QueueAttainment => {
-    const { late = 0, unknown = 0, exempt = 0, peakAge = 0 } = totals.get(id) ?? {};
+    const { late, unknown, exempt, peakAge } = totals.get(id) ?? emptyTally();
     const first = hourStart(since);
-    const observed =
-      observedFrom.get(first) ?? hours.reduce((sum, hour) => sum + (hour.start >= first ? hour.observed : 0), 0);
+    const observed = observedFrom.get(first) ?? sum(hours.map((hour) => (hour.start >= first ? hour.observed : 0)));
     observedFrom.set(first, observed);
     // Each part is stored to a tenth of a second, and what rounding leaves over is not time in which the SLO was met.
     const met = Math.max(0, Math.round(observed - late - unknown - exempt));

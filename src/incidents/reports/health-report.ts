@@ -1,24 +1,15 @@
 import { HOUR_MS, SECOND_MS } from '../../common/duration';
 import { formatCount, formatDuration, formatList, isOrAre, plural } from '../../common/format';
 import type { Context } from '../../dispatch/command';
-import { shareOfLimit } from '../../model/node';
-import { median } from '../../model/series';
 import type { Block, Report, Tone } from '../../report/report';
-import type { SloState } from '../../slo/judge';
 import type { QueueStatus } from '../../status/assess';
 import { statusCharts } from '../../status/charts';
-import { failureBlocks, failureData, nextSteps, unreadNote, worstTone } from '../../status/list-parts';
+import { failureBlocks, nextSteps, unreadNote, worstTone } from '../../status/list-parts';
 import { toneOf } from '../../status/queue-report';
 import type { Health } from './health';
-import {
-  attainmentBlocks,
-  attainmentFile,
-  formatShare,
-  incidentBlocks,
-  leastAttainedFirst,
-  overallShare,
-  recoveryTimes,
-} from './past-blocks';
+import { watchedIn } from './health';
+import { healthData } from './health-data';
+import { attainmentBlocks, attainmentFile, formatShare, incidentBlocks, overallShare } from './past-blocks';
 import { deadLetterBlocks, headroomBlocks, nodeFault, nodeTone, worstBlocks, worstQueues } from './present-blocks';
 
 export function healthReport(health: Health, context: Context): Report {
@@ -61,12 +52,6 @@ export function healthReport(health: Health, context: Context): Report {
 function ageChart(status: QueueStatus): Block[] {
   return statusCharts(status).flatMap((block) =>
     block.kind === 'chart' && block.unit === 'seconds' ? { ...block, title: `Age of ${status.queue.name}` } : [],
-  );
-}
-
-function watchedIn(statuses: QueueStatus[], state?: SloState): QueueStatus[] {
-  return statuses.filter(
-    ({ judgement }) => judgement && judgement.basis !== 'nothing' && (state ?? judgement.state) === judgement.state,
   );
 }
 
@@ -127,44 +112,4 @@ function coverageNote({ coverage }: Health): Block[] {
       `${plural(coverage.uncovered.length, 'queue')} with no SLO.`,
   ].filter(Boolean);
   return sentences.length > 0 ? [{ kind: 'note', text: sentences.join(' ') }] : [];
-}
-
-function healthData(
-  { period, present, deadLetters, nodes, past }: Health,
-  worst: QueueStatus[],
-): Record<string, unknown> {
-  const queueData = ({ queue: { cluster, vhost, name, depth }, age, judgement }: QueueStatus): object => {
-    return { cluster, vhost, queue: name, depth, age, slo: judgement?.state ?? null };
-  };
-  const count = (state?: SloState): number => watchedIn(present.statuses, state).length;
-  return {
-    ...failureData(present),
-    period: { from: new Date(period.from).toISOString(), to: new Date(period.to).toISOString() },
-    queues: { total: present.statuses.length, watched: count(), breach: count('breach'), unknown: count('unknown') },
-    attainment: past.ok
-      ? leastAttainedFirst(past.value.queues).map(({ name, ...rest }) => ({ queue: name, ...rest }))
-      : null,
-    incidents: past.ok
-      ? {
-          open: past.value.open.length,
-          closed: past.value.closed.length,
-          medianRecovery: median(recoveryTimes(past.value.closed)),
-        }
-      : null,
-    worst: worst.map(queueData),
-    deadLetterQueues: [...deadLetters].map(queueData),
-    nodes: nodes.flatMap(({ cluster, seen }) =>
-      (seen.ok ? seen.value : []).map(({ name, state, alarms, memoryUsed, memoryLimit, diskFree, diskFreeLimit }) => {
-        return {
-          cluster,
-          name,
-          state,
-          alarms,
-          memoryShare: shareOfLimit(memoryUsed, memoryLimit),
-          diskFree,
-          diskFreeLimit,
-        };
-      }),
-    ),
-  };
 }

@@ -3,9 +3,11 @@ import { attempt, BotError, type Seen } from '../../common/errors';
 import type { Context } from '../../dispatch/command';
 import { isInScope } from '../../dispatch/scope';
 import type { BrokerNode } from '../../model/node';
+import type { Queue } from '../../model/queue';
 import { readNodes } from '../../rabbitmq/nodes';
 import { readTopologies } from '../../rabbitmq/topology';
 import { type Coverage, coverage } from '../../slo/coverage';
+import type { SloState } from '../../slo/judge';
 import { assessQueue, type QueueStatus, rolesOf } from '../../status/assess';
 import { type Listing, listEverywhere, type Survey, survey } from '../../status/survey';
 import type { Store } from '../../store/store';
@@ -44,12 +46,12 @@ export async function readHealth(context: Context, periodSeconds: number): Promi
   const to = context.now();
   const period = { from: startOf(periodSeconds * SECOND_MS, to), to };
   const { bot } = context;
-  const [now, nodes, past] = await Promise.all([
+  const [present, nodes, past] = await Promise.all([
     readPresent(context),
     Promise.all(context.clusters.map(async (one) => ({ cluster: one.name, seen: await attempt(readNodes(one)) }))),
     bot ? attempt(readPast(context, bot.store, period)) : { ok: false as const, reason: NO_STORE },
   ]);
-  return { period, ...now, nodes, past };
+  return { period, ...present, nodes, past };
 }
 
 /** The nearest hour; but for a short period the hour before, so that none of it is left out. */
@@ -64,34 +66,38 @@ async function readPresent(context: Context): Promise<Pick<Health, 'present' | '
       survey(context, listings, rules),
       Promise.all(listings.map(topologiesOf)),
     ]);
-    const deadLetters = new Set<QueueStatus>();
-    const statuses = surveyed.statuses.map((first) => {
-      const { queue, samples, rule } = first;
-      if (!queue.depth) return first;
-      const ofCluster = topologies[listings.findIndex(({ cluster }) => cluster.name === queue.cluster)];
-      const topology = isUnconsumed(queue) ? ofCluster?.find(({ vhost }) => vhost === queue.vhost) : undefined;
-      const roles = rolesOf(queue, topology);
-      const status = topology ? assessQueue(queue, samples, rule, roles) : first;
-      if (rule?.deadLetters ?? roles.holdsDeadLetters) deadLetters.add(status);
-      return status;
-    });
+    const topologyOf = ({ cluster, vhost }: Queue): Topology | undefined =>
+      topologies[listings.findIndex((one) => one.cluster.name === cluster)]?.find((one) => one.vhost === vhost);
+    const { statuses, deadLetters } = withRoles(surveyed.statuses, topologyOf);
     const present = { ...surveyed, statuses };
     if (listings.some(({ failure }) => failure)) return { present, deadLetters };
     const here = rules.filter((rule) => isRuleInScope(rule, context));
-    return {
-      present,
-      deadLetters,
-      coverage: coverage(
-        here,
-        listings.flatMap(({ queues }) => queues),
-      ),
-    };
+    const queues = listings.flatMap((listing) => listing.queues);
+    return { present, deadLetters, coverage: coverage(here, queues) };
   } catch (failure) {
     // The bot still has the period to report on. A terminal has nothing.
     if (!context.bot || !(failure instanceof BotError)) throw failure;
     const listings = context.clusters.slice(0, 1).map((cluster) => ({ cluster, queues: [], failure }));
     return { present: { listings, statuses: [], unread: 0, quiet: new Set() }, deadLetters: new Set() };
   }
+}
+
+/** Assesses each unconsumed backlog again in the light of its routes, and picks out the dead-letter queues. */
+function withRoles(
+  surveyed: QueueStatus[],
+  topologyOf: (queue: Queue) => Topology | undefined,
+): { statuses: QueueStatus[]; deadLetters: Set<QueueStatus> } {
+  const deadLetters = new Set<QueueStatus>();
+  const statuses = surveyed.map((first) => {
+    const { queue, samples, rule } = first;
+    if (!queue.depth) return first;
+    const topology = isUnconsumed(queue) ? topologyOf(queue) : undefined;
+    const roles = rolesOf(queue, topology);
+    const status = topology ? assessQueue(queue, samples, rule, roles) : first;
+    if (rule?.deadLetters ?? roles.holdsDeadLetters) deadLetters.add(status);
+    return status;
+  });
+  return { statuses, deadLetters };
 }
 
 /** Only routing gives away a dead-letter or delay queue with a plain name. */
@@ -119,4 +125,11 @@ async function readPast(context: Context, store: Store, period: Health['period']
         ({ cluster, queue, endedAt }) => endedAt >= period.from && isInScope(context, { cluster, vhost: queue?.vhost }),
       ),
   };
+}
+
+/** The queues that a rule sets a limit for, or those of them that are in this state. */
+export function watchedIn(statuses: QueueStatus[], state?: SloState): QueueStatus[] {
+  return statuses.filter(
+    ({ judgement }) => judgement && judgement.basis !== 'nothing' && (state ?? judgement.state) === judgement.state,
+  );
 }

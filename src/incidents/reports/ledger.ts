@@ -9,6 +9,10 @@ const tallySchema = z.object({ late: z.number(), unknown: z.number(), exempt: z.
 
 export type Tally = z.output<typeof tallySchema>;
 
+export function emptyTally(): Tally {
+  return { late: 0, unknown: 0, exempt: 0, peakAge: 0 };
+}
+
 const hourSchema = z.object({
   start: z.number(),
   /** The seconds of this hour that sweeps saw. A queue in no group met its SLO for all of them. */
@@ -93,7 +97,7 @@ export class Ledger {
   }
 
   private tallyOf(id: number): Tally {
-    const tally = this.tallies.get(id) ?? { late: 0, unknown: 0, exempt: 0, peakAge: 0 };
+    const tally = this.tallies.get(id) ?? emptyTally();
     this.tallies.set(id, tally);
     return tally;
   }

@@ -1,13 +1,14 @@
 import { HOUR_MS, SECOND_MS } from '../../common/duration';
 import { formatCount, formatDuration, formatList, plural } from '../../common/format';
+import { groupBy } from '../../common/group-by';
 import { median, sum } from '../../model/series';
+import { MOST_CHART_POINTS } from '../../report/chart';
 import type { Block, ListItem, Report } from '../../report/report';
 import type { PastIncident } from '../records';
 import type { QueueAttainment } from './attainment';
 import type { Health, Past } from './health';
 
 const MOST_QUEUES = 15;
-const MOST_CHART_POINTS = 20;
 /** The sweep in progress, and the rounding of each hour, leave this much unaccounted for. */
 const NEGLIGIBLE_SECONDS = 60;
 
@@ -107,11 +108,10 @@ export function incidentBlocks({ open, closed }: Past): Block[] {
     'closed with no recovery': closed.length - times.length,
   }).flatMap(([state, count]) => (count > 0 ? `${formatCount(count)} ${state}` : []));
   const longest = times.length > 1 ? ` median, ${formatDuration(times.at(-1) ?? null)} at worst` : '';
-  const causes = new Map<string, number>();
-  for (const cause of [...closed.map((one) => one.cause), ...open.map((one) => one.cause?.id)]) {
-    if (cause) causes.set(cause, (causes.get(cause) ?? 0) + 1);
-  }
-  const commonest = [...causes].sort((a, b) => b[1] - a[1]).map(([cause, count]) => `${cause} (${count})`);
+  const causes = [...closed.map((one) => one.cause), ...open.map((one) => one.cause?.id)].filter(Boolean);
+  const commonest = [...groupBy(causes, (cause) => cause).values()]
+    .sort((a, b) => b.length - a.length)
+    .map((alike) => `${alike[0]} (${alike.length})`);
   const sentences = [
     `${formatList(counts)}.`,
     times.length > 0 && `Time to recover: ${formatDuration(median(times))}${longest}.`,

@@ -4,13 +4,12 @@ import type { Report } from '../report';
 import { renderTerminal } from '../terminal';
 import { buttonRows } from './blocks';
 import type { SlackMessage } from './render';
-
-const MOST_SECTION_TEXT = 3000;
+import { MOST_TEXT } from './spans';
 
 /** The last resort when Slack refuses a message's blocks: its words in one plain section, and its buttons. */
 export function bareMessage(report: Report, refused: SlackMessage): SlackMessage {
   const whole = renderTerminal({ ...report, buttons: [] }, '/rmq');
-  const text = truncate(whole, MOST_SECTION_TEXT).trim() || '–';
+  const text = truncate(whole, MOST_TEXT).trim() || '–';
   const controls = refused.blocks.flatMap((block): (ActionsBlockElement | SectionBlockAccessory)[] => {
     if (block.type === 'actions') return block.elements;
     return block.type === 'section' && block.accessory ? [block.accessory] : [];

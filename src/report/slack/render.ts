@@ -1,10 +1,10 @@
 import type { KnownBlock } from '@slack/types';
-import type { Block, Button, Report, Span, Text } from '../report';
-import { plainText, spansOf } from '../text';
+import type { Block, Button, Report, Text } from '../report';
 import { type Allowance, buttonRows, richText, slackBlocks, toned } from './blocks';
 import { buttonElement, canShow, moreButton } from './buttons';
+import { notification } from './notification';
 import { type Caps, describeOmissions, noOmissions, type Omissions, shortened, shortenedText } from './shorten';
-import { inertText, mentionMarkup, richSection } from './spans';
+import { richSection } from './spans';
 
 export interface SlackMessage {
   /** What a notification shows. */
@@ -25,15 +25,14 @@ interface RenderOptions {
 }
 
 const MOST_BLOCKS = 50;
+const MOST_CHARTS = 2;
 /** Slack does not say how it counts towards its limit of about 10,000, so this counts the JSON, which is the most. */
 const MOST_JSON = 9900;
-/** An escape can make one character six, and the text of an edit may hold 4,000. */
-const MOST_NOTIFICATION = 500;
-const MOST_MENTIONS = 20;
 
+const LOOSEST: Caps = { items: 99, characters: 2900 };
 /** Tried in order. Long lists shrink before anything is dropped, so the advice at the end of a reply survives. */
 const CAPS: Caps[] = [
-  { items: 99, characters: 2900 },
+  LOOSEST,
   { items: 60, characters: 2000 },
   { items: 40, characters: 1500 },
   { items: 30, characters: 1200 },
@@ -56,7 +55,7 @@ interface Selection {
 export function renderSlack(report: Report, options: RenderOptions = {}): SlackMessage {
   const mostBlocks = Math.min(options.mostBlocks ?? MOST_BLOCKS, MOST_BLOCKS);
   let message: Omit<SlackMessage, 'text'> = { blocks: [], isCut: true };
-  for (const selection of selections(report, options.basic ? 0 : 2)) {
+  for (const selection of selections(report, options.basic ? 0 : MOST_CHARTS)) {
     message = compose(report, selection, options);
     if (message.blocks.length <= mostBlocks && JSON.stringify(message.blocks).length <= MOST_JSON) break;
   }
@@ -67,10 +66,8 @@ export function renderSlack(report: Report, options: RenderOptions = {}): SlackM
 function* selections(report: Report, charts: number): Generator<Selection> {
   let blocks = report.blocks ?? [];
   const buttons = (report.buttons ?? []).filter(canShow);
-  for (const [step, caps] of CAPS.entries()) {
-    if (step === 0) yield { blocks, buttons, caps, charts };
-    yield { blocks, buttons, caps, charts: 0 };
-  }
+  yield { blocks, buttons, caps: LOOSEST, charts };
+  for (const caps of CAPS) yield { blocks, buttons, caps, charts: 0 };
   const tight = { caps: TIGHTEST, charts: 0 };
   while (blocks.length > 0) {
     if (blocks.length <= MOST_BLOCKS) yield { blocks, buttons, ...tight };
@@ -120,29 +117,4 @@ function withShowableButton(block: Block, omitted: Omissions): Block {
   if (block.kind !== 'text' || !block.button || canShow(block.button)) return block;
   omitted.buttons += 1;
   return { ...block, button: undefined };
-}
-
-/** The headline, then whoever else the report mentions: a phone is woken by this text, not by the blocks. */
-function notification(report: Report): string {
-  const headline = toned(shortenedText(report.headline, MOST_NOTIFICATION, noOmissions()), report.tone);
-  const parts: string[] = [];
-  let words: Span[] = [];
-  for (const span of headline) {
-    const mention = mentionMarkup(span);
-    if (mention === undefined) words.push(typeof span !== 'string' && 'link' in span ? span.label : span);
-    else {
-      parts.push(inertText(plainText(words)), mention);
-      words = [];
-    }
-  }
-  const text = [...parts, inertText(plainText(words))].join('').trim() || '–';
-  const mentions = [report.headline, ...(report.blocks ?? []).flatMap(textsOf)].flatMap(spansOf).map(mentionMarkup);
-  const others = [...new Set(mentions)].filter((mention) => mention && !text.includes(mention));
-  return [text, ...others.slice(0, MOST_MENTIONS)].join(' ');
-}
-
-function textsOf(block: Block): Text[] {
-  if (block.kind === 'text' || block.kind === 'note') return [block.text];
-  if (block.kind === 'facts') return block.facts.map(({ value }) => value);
-  return block.kind === 'list' ? block.items.flatMap(({ text, details = [] }) => [text, ...details]) : [];
 }

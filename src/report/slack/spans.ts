@@ -3,7 +3,7 @@ import { truncate } from '../../common/format';
 import type { Span, Text } from '../report';
 import { isTime, plainText, printable, printableLine, spansOf, utcTime } from '../text';
 
-const MOST_TEXT = 3000;
+export const MOST_TEXT = 3000;
 const MOST_URL = 3000;
 const TIME_FORMAT = '{date_short_pretty} {time_secs}';
 const USER_ID = /^[UW][A-Z0-9_]{1,30}$/;

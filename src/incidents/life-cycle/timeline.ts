@@ -1,0 +1,18 @@
+import type { Text } from '../../report/report';
+import type { Incident } from './incident';
+
+const TIMELINE_HEAD = 5;
+const TIMELINE_TAIL = 15;
+
+/** Adds to the timeline, which keeps its start and its latest entries. */
+export function noted(incident: Incident, text: Text, at: number): Incident {
+  const { timeline } = incident;
+  const kept = [...timeline.slice(0, TIMELINE_HEAD), ...timeline.slice(TIMELINE_HEAD).slice(1 - TIMELINE_TAIL)];
+  return { ...incident, timeline: [...kept, { at, text }] };
+}
+
+/** As `noted`, for something that the thread hears of too. A topic is told only once. */
+export function told(incident: Incident, text: Text, now: number, topic?: string): Incident {
+  const topics = topic ? [...incident.told.topics, topic] : incident.told.topics;
+  return noted({ ...incident, told: { ...incident.told, at: now, topics } }, text, now);
+}

@@ -1,0 +1,43 @@
+import { type BrokerNode, shareOfLimit } from '../../model/node';
+import { median } from '../../model/series';
+import type { SloState } from '../../slo/judge';
+import type { QueueStatus } from '../../status/assess';
+import { failureData } from '../../status/list-parts';
+import { type Health, watchedIn } from './health';
+import { leastAttainedFirst, recoveryTimes } from './past-blocks';
+
+/** The fields of `health --json`. */
+export function healthData(
+  { period, present, deadLetters, nodes, past }: Health,
+  worst: QueueStatus[],
+): Record<string, unknown> {
+  const count = (state?: SloState): number => watchedIn(present.statuses, state).length;
+  return {
+    ...failureData(present),
+    period: { from: new Date(period.from).toISOString(), to: new Date(period.to).toISOString() },
+    queues: { total: present.statuses.length, watched: count(), breach: count('breach'), unknown: count('unknown') },
+    attainment: past.ok
+      ? leastAttainedFirst(past.value.queues).map(({ name, ...rest }) => ({ queue: name, ...rest }))
+      : null,
+    incidents: past.ok
+      ? {
+          open: past.value.open.length,
+          closed: past.value.closed.length,
+          medianRecovery: median(recoveryTimes(past.value.closed)),
+        }
+      : null,
+    worst: worst.map(queueData),
+    deadLetterQueues: [...deadLetters].map(queueData),
+    nodes: nodes.flatMap(({ cluster, seen }) => (seen.ok ? seen.value.map((node) => nodeData(cluster, node)) : [])),
+  };
+}
+
+function queueData({ queue: { cluster, vhost, name, depth }, age, judgement }: QueueStatus): object {
+  return { cluster, vhost, queue: name, depth, age, slo: judgement?.state ?? null };
+}
+
+function nodeData(cluster: string, node: BrokerNode): object {
+  const { name, state, alarms, diskFree, diskFreeLimit } = node;
+  const memoryShare = shareOfLimit(node.memoryUsed, node.memoryLimit);
+  return { cluster, name, state, alarms, memoryShare, diskFree, diskFreeLimit };
+}
