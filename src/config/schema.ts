@@ -32,3 +32,8 @@ export const configSchema = z.strictObject({
 });
 
 export type Config = z.output<typeof configSchema>;
+
+/** Every channel that the config has the bot post in. */
+export function configuredChannels({ clusters, slos, reports, actions }: Config): string[] {
+  return [...Object.values(clusters), ...slos, ...reports, actions].flatMap((part) => part?.channel ?? []);
+}

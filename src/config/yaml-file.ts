@@ -17,7 +17,7 @@ import { truncate } from '../common/format';
 import { readTextFile } from './text-file';
 
 /** Several times the depth of any setting. */
-export const MOST_NESTING = 32;
+const MOST_NESTING = 32;
 /** Enough for every rule to share one anchor, and too few for anchors that multiply each other. */
 const MOST_ALIASES = 10_000;
 

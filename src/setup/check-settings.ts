@@ -14,7 +14,7 @@ export function checkSpelling(variables: NodeJS.ProcessEnv): ListItem[] {
     .filter((name) => name.includes('_') && !variables[name])
     .flatMap((name) => {
       const typo = nearestNames(name, strangers).find((other) => Math.abs(other.length - name.length) <= 1);
-      return typo ? [warned(`${typo} is set, and ${name} is not.`, `If it was meant for the bot, rename it.`)] : [];
+      return typo ? [warned(`${typo} is set, and ${name} is not.`, 'If it was meant for the bot, rename it.')] : [];
     });
 }
 

@@ -1,12 +1,13 @@
 import { MINUTE_MS } from '../common/duration';
 import type { Config } from '../config/schema';
+import { configuredChannels } from '../config/schema';
 import type { Report } from '../report/report';
 import type { Wanted } from '../slack/preflight';
 
 /** The channels that the config posts in, the users and groups that it names, and replies with every kind of block. */
 export function slackNeeds(config: Config | undefined): Wanted {
-  const { clusters = {}, slos = [], reports = [], actions } = config ?? {};
-  const channels = [...Object.values(clusters), ...slos, ...reports, actions].flatMap((part) => part?.channel ?? []);
+  const { slos = [], actions } = config ?? {};
+  const channels = config ? configuredChannels(config) : [];
   const people = [
     ...slos.map(({ mention }) => mention),
     ...[actions, ...(actions?.rules ?? [])].flatMap((part) => [part?.requesters, part?.approvers]),

@@ -1,5 +1,6 @@
 import { formatDuration, formatList, plural } from '../common/format';
 import type { Sample } from '../model/queue';
+import { completed } from '../model/queue';
 import { deadLetterSources } from '../topology/dead-letters';
 import { isDeadLetterQueue, isDelayQueue } from '../topology/roles';
 import { effectiveSettings } from '../topology/settings';
@@ -40,10 +41,8 @@ export function surveyQueues(topologies: Topology[]): Survey {
   for (const topology of topologies) {
     for (const queue of topology.queues.filter(({ exclusive, autoDelete }) => !exclusive && !autoDelete)) {
       const isWaiting = queue.type === 'stream' || isDelayQueue(queue, topology);
-      survey[isWaiting ? 'waiting' : isDeadLetterQueue(queue, topology) ? 'deadLetters' : 'work'].push({
-        topology,
-        queue,
-      });
+      const role = isWaiting ? 'waiting' : isDeadLetterQueue(queue, topology) ? 'deadLetters' : 'work';
+      survey[role].push({ topology, queue });
     }
   }
   const traffic = ({ queue }: Found): number => (queue.counters?.delivered ?? 0) + (queue.consumers ?? 0);
@@ -78,12 +77,11 @@ function fromEvidence({ consumers }: TopologyQueue, samples: Sample[]): Suggesti
 
 /** Little's law: the time that all messages spent in the queue, over the number that left. */
 function meanWait(samples: Sample[]): number | null {
-  const taken = ({ counters }: Sample): number => counters.acked + counters.deliveredAutoAck + counters.fetchedAutoAck;
   let [messageSeconds, left] = [0, 0];
   for (const [index, sample] of samples.entries()) {
     const before = samples[index - 1] ?? sample;
     messageSeconds += (((before.depth + sample.depth) / 2) * (sample.at - before.at)) / 1000;
-    left += Math.max(0, taken(sample) - taken(before));
+    left += Math.max(0, completed(sample.counters) - completed(before.counters));
   }
   return left >= FEWEST_MESSAGES ? messageSeconds / left : null;
 }

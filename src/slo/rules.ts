@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { hasCode } from '../common/errors';
 import { globMatcher, isGlob } from '../common/names';
+import { once } from '../common/once';
 import type { Config } from '../config/schema';
 import { type SloRule, sloRuleSchema } from '../config/slos';
 import type { Queue, QueueRef } from '../model/queue';
@@ -77,15 +78,11 @@ interface Compiled {
   appliesAt(now: number): boolean;
 }
 
-const compiledRules = new WeakMap<SloRule, Compiled>();
-
-function compiled(rule: SloRule): Compiled {
-  const known = compiledRules.get(rule);
-  if (known) return known;
+const compiled = once((rule: SloRule): Compiled => {
   const [name, vhost, cluster] = [globMatcher(rule.queue), anyIfAbsent(rule.vhost), anyIfAbsent(rule.cluster)];
   const excluded = (rule.exclude ?? []).map(globMatcher);
   const skipsTemporary = isGlob(rule.queue) && !rule.includeTemporary;
-  const made: Compiled = {
+  return {
     covers: (queue) =>
       name(queue.name) &&
       vhost(queue.vhost) &&
@@ -94,9 +91,7 @@ function compiled(rule: SloRule): Compiled {
       !excluded.some((matches) => matches(queue.name)),
     appliesAt: rule.during ? hoursTest(rule.during, rule.timezone) : () => true,
   };
-  compiledRules.set(rule, made);
-  return made;
-}
+});
 
 function anyIfAbsent(glob: string | undefined): (name: string) => boolean {
   return glob === undefined ? () => true : globMatcher(glob);

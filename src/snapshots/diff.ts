@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { groupBy } from '../common/group-by';
 import { type Facts, KINDS, keyOf, thingOf, thingSchema, valuesSchema } from './facts';
 
 export const changeSchema = thingSchema.extend({
@@ -32,6 +33,7 @@ export function changedKeys(before: Facts, now: Facts): string[] {
 
 /** What differs between two looks, most telling first. A vhost that comes or goes is one change, not one for each thing in it. */
 export function changesBetween(cluster: string, earlier: Look, later: Look): Change[] {
+  const when = { after: earlier.at, at: later.at };
   const isInBoth = (key: string): boolean => earlier.facts.has(key) && later.facts.has(key);
   const valuesIn = ({ facts }: Look, key: string): Change['now'] => JSON.parse(facts.get(key) ?? 'null');
   const changes = changedKeys(earlier.facts, later.facts)
@@ -39,18 +41,24 @@ export function changesBetween(cluster: string, earlier: Look, later: Look): Cha
       (key): Change => ({
         ...thingOf(key),
         cluster,
-        after: earlier.at,
-        at: later.at,
+        ...when,
         before: valuesIn(earlier, key),
         now: valuesIn(later, key),
       }),
     )
     .filter(({ kind, vhost }) => kind === 'vhost' || isInBoth(keyOf(vhost, 'vhost', vhost)))
     .sort((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind) || Number(a.now !== null) - Number(b.now !== null));
-  const leftOut = new Map<string, Change>();
-  for (const { vhost, after, at } of changes.slice(MOST_CHANGES_PER_LOOK)) {
-    const count = (leftOut.get(vhost)?.leftOut ?? 0) + 1;
-    leftOut.set(vhost, { cluster, vhost, kind: 'vhost', name: vhost, after, at, before: {}, now: {}, leftOut: count });
-  }
-  return [...leftOut.values(), ...changes.slice(0, MOST_CHANGES_PER_LOOK)];
+  const leftOut = [...groupBy(changes.slice(MOST_CHANGES_PER_LOOK), ({ vhost }) => vhost)].map(
+    ([vhost, { length }]): Change => ({
+      cluster,
+      vhost,
+      kind: 'vhost',
+      name: vhost,
+      ...when,
+      before: {},
+      now: {},
+      leftOut: length,
+    }),
+  );
+  return [...leftOut, ...changes.slice(0, MOST_CHANGES_PER_LOOK)];
 }

@@ -39,6 +39,7 @@ export function isAlreadyShown({ message, delivery }: Job): boolean {
 
 /** Makes Slack show the job's message. `job.delivery` follows each step, so a failed attempt can be taken up again. */
 export async function deliver(courier: Courier, job: Job): Promise<Delivery> {
+  // Read once: a newer edit may be merged into the job while this one is on its way.
   const { message } = job;
   const digest = digestOf(message.report);
   // Slack failed on it while it took others, so its blocks are the likely cause.
@@ -46,7 +47,7 @@ export async function deliver(courier: Courier, job: Job): Promise<Delivery> {
   const forms = async (): Promise<SlackMessage[]> =>
     (await formsOf(message.report, courier.store, digestOf(message.key))).slice(isSuspect ? -1 : 0);
   let delivery = job.delivery ?? { channel: message.channel };
-  if (!delivery.ts && delivery.unsureSince) job.delivery = delivery = await afterLooking(courier, job, delivery);
+  if (!delivery.ts && delivery.unsureSince) job.delivery = delivery = await lookForEarlierPost(courier, job, delivery);
   if (delivery.ts && delivery.digest !== digest) {
     job.delivery = delivery = await edit(courier, message.key, delivery, await forms(), digest);
   }
@@ -59,7 +60,7 @@ export async function deliver(courier: Courier, job: Job): Promise<Delivery> {
   return { ...delivery, refusal: undefined };
 }
 
-async function afterLooking({ api, log }: Courier, job: Job, delivery: Delivery): Promise<Delivery> {
+async function lookForEarlierPost({ api, log }: Courier, job: Job, delivery: Delivery): Promise<Delivery> {
   try {
     const found = await findOwnMessage(api, delivery, job.message.key, delivery.unsureSince ?? 0);
     return found ? { ...delivery, ...found, unsureSince: undefined } : delivery;

@@ -1,5 +1,6 @@
 import { DAY_MS } from '../../common/duration';
 import type { Config } from '../../config/schema';
+import { configuredChannels } from '../../config/schema';
 import type { Report } from '../../report/report';
 import { say } from '../../store/outbox';
 import type { Write } from '../../store/store';
@@ -20,15 +21,10 @@ export function refusalReport(channel: string, code: string): Report {
 
 /** Tells the clusters' own channels, once a day: nobody in the refused one can be told. */
 export function refusalNotices(config: Config, refused: { key: string; channel: string }, code: string): Write[] {
-  if (refused.key.startsWith(NOTICE) || !isConfigured(config, refused.channel)) return [];
+  if (refused.key.startsWith(NOTICE) || !configuredChannels(config).includes(refused.channel)) return [];
   const channels = new Set(Object.values(config.clusters).flatMap(({ channel }) => channel ?? []));
   channels.delete(refused.channel);
   const day = Math.floor(Date.now() / DAY_MS);
   const report = refusalReport(refused.channel, code);
   return [...channels].map((channel) => say({ key: `${NOTICE}${refused.channel}:${channel}:${day}`, channel, report }));
-}
-
-function isConfigured(config: Config, channel: string): boolean {
-  const places = [...Object.values(config.clusters), ...config.slos, ...config.reports, config.actions ?? {}];
-  return places.some((place) => 'channel' in place && place.channel === channel);
 }

@@ -88,7 +88,7 @@ function takeLock(lock: string): boolean {
   return true;
 }
 
-export function isAlive(pid: number): boolean {
+function isAlive(pid: number): boolean {
   try {
     return process.kill(pid, 0);
   } catch {

@@ -10,7 +10,7 @@ import { APP_TOKEN, BOT_TOKEN, type Workspace } from './workspace';
 
 const JSON_ARGUMENTS = new Set(['blocks', 'metadata', 'view', 'files']);
 
-export function manifestScopes(): string[] {
+function manifestScopes(): string[] {
   return parse(readFileSync(join(__dirname, '../../../app-manifest.yaml'), 'utf8')).oauth_config.scopes.bot;
 }
 
