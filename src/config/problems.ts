@@ -82,12 +82,16 @@ function innermost(issue: Issue, above: KeyPath): Issue[] {
   ];
 }
 
-/** A rule for a cluster that does not exist would watch nothing, and nobody would notice. */
-export function unknownClusters({ clusters, slos, channels }: Config): Problem[] {
+/** A rule for a cluster that does not exist would watch or protect nothing, and nobody would notice. */
+export function unknownClusters({ clusters, slos, reports, actions, channels }: Config): Problem[] {
   const names = Object.keys(clusters);
+  const usesIn = (section: KeyPath, entries: Iterable<[PropertyKey, { cluster?: string }]>) =>
+    [...entries].map(([key, { cluster }]) => ({ cluster, path: [...section, key, 'cluster'] }));
   const uses = [
-    ...slos.map(({ cluster }, index) => ({ cluster, path: ['slos', index, 'cluster'] })),
-    ...Object.entries(channels).map(([id, { cluster }]) => ({ cluster, path: ['channels', id, 'cluster'] })),
+    ...usesIn(['slos'], slos.entries()),
+    ...usesIn(['reports'], reports.entries()),
+    ...usesIn(['actions', 'rules'], actions?.rules.entries() ?? []),
+    ...usesIn(['channels'], Object.entries(channels)),
   ];
   return uses
     .filter(({ cluster }) => cluster !== undefined && !names.some(globMatcher(cluster)))

@@ -121,6 +121,11 @@ describe('a mistake', () => {
     [`${RULE}    maxAge:`, 'line 3: slos[0].maxAge has no value.'],
     [`${RULE}    count: some`, 'line 3: slos[0].count needs all or ready.'],
     [`${RULE}    cluster: prod`, 'line 3: slos[0].cluster matches no cluster. The config has default.'],
+    ['reports:\n  - { schedule: 0 9 * * *, channel: C1, cluster: prod }', 'reports[0].cluster matches no cluster.'],
+    [
+      'actions:\n  requesters: U1\n  approvers: U2\n  rules:\n    - { cluster: prod, protected: true }',
+      'line 5: actions.rules[0].cluster matches no cluster.',
+    ],
     [`${RULE}    queue: again`, 'line 3: queue is set twice.'],
     ['slos:\n  - maxAge: 2m', 'line 2: slos[0].queue is missing.'],
     ['slos:\n  queue: orders', 'line 1: slos needs a list'],
