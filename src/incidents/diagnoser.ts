@@ -2,6 +2,7 @@ import pLimit, { type Limit } from 'p-limit';
 import { MINUTE_MS, SECOND_MS } from '../common/duration';
 import { attempt } from '../common/errors';
 import type { Config } from '../config/schema';
+import { GUARDED_STEPS } from '../diagnosis/check';
 import { diagnoseQueue } from '../diagnosis/diagnose-queue';
 import { diagnosisReport } from '../diagnosis/report';
 import { queueButton } from '../dispatch/find-queue';
@@ -39,7 +40,6 @@ const SOONEST_AGAIN_MS = 10 * SECOND_MS;
 const LATEST_AGAIN_MS = 5 * MINUTE_MS;
 /** Repeats are spread out further by this much for each open incident, so their load is bounded however many there are. */
 const AGAIN_FOR_EACH_MS = 3 * SECOND_MS;
-const GUARDED_VERBS = new Set(['replay', 'dlq', 'park', 'purge', 'close', 'rebalance', 'probe']);
 
 /** Diagnoses one queue for each of a cluster's open incidents, and snapshots new ones. Sweeps never wait for it. */
 export class Diagnoser {
@@ -132,7 +132,7 @@ function isDue({ diagnosis, openedAt }: Incident, openCount: number, now: number
 }
 
 function causeOf(verdict: Pick<Cause, 'id' | 'summary'> | null, { buttons = [] }: Report): Cause | null {
-  const action = buttons.find((button) => 'verb' in button && GUARDED_VERBS.has(button.verb));
+  const action = buttons.find((button) => 'verb' in button && GUARDED_STEPS.some((verb) => verb === button.verb));
   return verdict && { id: verdict.id, summary: verdict.summary, action };
 }
 

@@ -141,6 +141,11 @@ function policyOrigin(queue: DeclaredQueue, topology: Topology | undefined, key:
   return operator.definition[key] === queue.effectivePolicy[key] ? operators : own;
 }
 
+/** It has a length limit, and turns new messages away there with no dead letter. */
+export function refusesWhenFull({ maxLength, maxLengthBytes, overflow }: Settings): boolean {
+  return Boolean(maxLength ?? maxLengthBytes) && overflow?.value === 'reject-publish';
+}
+
 /** Such as "the operator policy caps". */
 export function describeOrigin({ source, policy }: Origin): string {
   if (source === 'argument') return 'a queue argument';

@@ -3,7 +3,7 @@ import { groupBy } from '../common/group-by';
 import { certainTargets, type DeadLetterPath, deadLetterPath, deadLetterSources, lostRoutes } from './dead-letters';
 import { describeBinding } from './explain';
 import { isDelayQueue } from './roles';
-import { describeValue, effectiveSettings, type Settings } from './settings';
+import { describeValue, effectiveSettings, refusesWhenFull, type Settings } from './settings';
 import {
   bindingsTo,
   exchangeLabel,
@@ -61,8 +61,7 @@ export function traceExits(topology: Topology, start: TopologyQueue): TraceNode[
     const settings = effectiveSettings(queue, topology);
     const reasons = deathsIn(topology, queue, settings).join(', ');
     const path = deadLetterPath(topology, queue.name);
-    const refuses = (settings.maxLength || settings.maxLengthBytes) && settings.overflow?.value === 'reject-publish';
-    const refusal = refuses ? [leaf(`over ${limitOf(settings)}: new messages are refused`)] : [];
+    const refusal = refusesWhenFull(settings) ? [leaf(`over ${limitOf(settings)}: new messages are refused`)] : [];
     if (path) {
       const key = path.fixedKey === undefined ? '' : `, key ${path.fixedKey || '""'}`;
       const label = `${reasons} → ${exchangeLabel(path.exchange)}${key}`;

@@ -6,7 +6,7 @@ import { deadLetterPath, deadLetterTargets } from '../../../topology/dead-letter
 import { feedingExchanges } from '../../../topology/feeders';
 import { isDelayQueue } from '../../../topology/roles';
 import { route } from '../../../topology/route';
-import { effectiveSettings } from '../../../topology/settings';
+import { effectiveSettings, refusesWhenFull } from '../../../topology/settings';
 import { queueNamed } from '../../../topology/topology';
 import type { Outcome } from '../../check';
 import { drops, rejections } from '../../departures';
@@ -18,9 +18,8 @@ import type { Fault } from './topology-check';
 export function dying(queue: QueueDetail): (Rise & { how: string }) | undefined {
   const rejected = rejections(queue);
   if (rejected) return { ...rejected, how: 'were rejected' };
-  const { messageTtlMs, maxLength, maxLengthBytes, overflow } = effectiveSettings(queue);
-  // A message that is refused at the door is no dead letter.
-  const onlyRefuses = !messageTtlMs && (maxLength || maxLengthBytes) && overflow?.value === 'reject-publish';
+  const settings = effectiveSettings(queue);
+  const onlyRefuses = !settings.messageTtlMs && refusesWhenFull(settings);
   const dropped = onlyRefuses ? undefined : drops(queue);
   return dropped && { ...dropped, how: 'expired or overflowed' };
 }
