@@ -1,39 +1,31 @@
-import { execFile } from 'node:child_process';
-import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { serveHttp } from '../../test/support/http-server';
 import { seededRandom } from '../../test/support/random';
 import { temporaryFolder } from '../../test/support/servers/process';
+import { runCompiled } from '../compile';
 import type { Reading } from './day';
 import { type Figure, mib } from './figures';
 import { queueName, type Shape, VHOST } from './fleet';
 
-const ROOT = join(__dirname, '../..');
 const MOST_BYTES = 300 * 2 ** 20;
 /** How much the live heap and the store may gain in the second half of the run, and still count as flat. */
 const MOST_LATE_GROWTH = 1.15;
-const run = promisify(execFile);
 
 /** A day of sweeps on a simulated clock, in a process of its own, against a simulated management API. */
 export async function measureMemory(shape: Shape, hours: number): Promise<Figure[]> {
   const folder = temporaryFolder('day');
-  // Compiled ahead, since a TypeScript loader's own memory would count as the bot's.
-  await run('npx', ['tsc', '--noEmit', 'false', '--noCheck', '--outDir', folder.path], { cwd: ROOT });
-  symlinkSync(join(ROOT, 'node_modules'), join(folder.path, 'node_modules'));
   const nextList = simulatedQueues(shape);
   const api = await serveHttp(({ url = '' }, response) => {
     const nodes = [{ name: 'rabbit@one', running: true, mem_alarm: false, disk_free_alarm: false }];
     const body = url.startsWith('/api/queues?') ? nextList() : url.startsWith('/api/nodes') ? nodes : {};
     response.setHeader('content-type', 'application/json').end(JSON.stringify(body));
   });
-  const day = [join(folder.path, 'bench/scale/day.js'), api.url, join(folder.path, 'data'), String(hours)];
-  const { stdout } = await run(process.execPath, ['--expose-gc', ...day]);
+  const args = [api.url, join(folder.path, 'data'), String(hours)];
+  const [start, ...quarters] = await runCompiled<Reading[]>('bench/scale/day.js', args, ['--expose-gc']);
   await Promise.all([api.stop(), folder.remove()]);
 
-  const [start, ...quarters] = JSON.parse(stdout) as Reading[];
   const [half, end] = [quarters[1], quarters[3]];
-  if (!start || !half || end?.watched !== shape.queues) throw new Error(`The day did not run to its end: ${stdout}`);
+  if (!start || !half || end?.watched !== shape.queues) throw new Error('The day did not run to its end.');
   const course = (key: 'heap' | 'store'): string =>
     quarters.map((reading) => Math.round(reading[key] / 2 ** 20)).join(', ');
   const isFlat = end.heap <= half.heap * MOST_LATE_GROWTH && end.store <= half.store * MOST_LATE_GROWTH + 2 ** 20;
