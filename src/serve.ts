@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { collectDefaultMetrics, Registry } from 'prom-client';
+import { collectDefaultMetrics } from 'prom-client';
 import { version } from '../package.json';
 import { startActions } from './actions/list';
 import { HOUR_MS } from './common/duration';
@@ -20,6 +20,7 @@ import { collectGarbageSooner } from './runtime/heap';
 import { startHeartbeat } from './runtime/heartbeat';
 import { isReady, type Readiness, startHttpServer } from './runtime/http-server';
 import { createLog } from './runtime/log';
+import { Metrics } from './runtime/metrics';
 import { repeat } from './runtime/repeat';
 import { connectSlack } from './slack/connect';
 import { startChangeTracking } from './snapshots/tracking';
@@ -46,7 +47,7 @@ export async function serve(variables: NodeJS.ProcessEnv, commands: readonly Com
   const clusters = connectClusters(config);
   const slack = connectSlack({ environment, log });
   const store = await openStore({ redisUrl: environment.REDIS_URL, dataDir: environment.RMQ_BOT_DATA_DIR });
-  const metrics = new Registry();
+  const metrics = new Metrics();
   collectDefaultMetrics({ register: metrics });
   const { directory, postNow } = slack;
   const bot: Bot = {

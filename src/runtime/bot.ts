@@ -1,11 +1,11 @@
 import type { Logger } from 'pino';
-import type { Registry } from 'prom-client';
 import type { Config } from '../config/schema';
 import type { History } from '../history/history';
 import type { QueueRef } from '../model/queue';
 import type { Cluster } from '../rabbitmq/cluster';
 import type { Report } from '../report/report';
 import type { Store } from '../store/store';
+import type { Metrics } from './metrics';
 
 /** What the running bot has, and a command in a terminal does not. */
 export interface Bot {
@@ -20,7 +20,7 @@ export interface Bot {
   /** Unique to this process. It holds the leases. */
   replica: string;
   log: Logger;
-  metrics: Registry;
+  metrics: Metrics;
   now(): number;
 }
 

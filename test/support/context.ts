@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import { pino } from 'pino';
-import { Registry } from 'prom-client';
 import { commands as listed } from '../../commands';
 import { exitCodeOf, toJson, toText } from '../../src/cli/output';
 import { type Config, configSchema } from '../../src/config/schema';
@@ -12,6 +11,7 @@ import { type Cluster, connectClusters } from '../../src/rabbitmq/cluster';
 import type { Report } from '../../src/report/report';
 import { renderTerminal } from '../../src/report/terminal';
 import type { Bot, Caller } from '../../src/runtime/bot';
+import { Metrics } from '../../src/runtime/metrics';
 import type { Store } from '../../src/store/store';
 
 export const HOME_TEAM = 'T0HOME';
@@ -67,7 +67,7 @@ export function testBot(
     postNow: () => Promise.reject(new Error('This bot has no Slack.')),
     replica: randomUUID(),
     log: pino({ level: process.env.LOG_LEVEL ?? 'silent' }),
-    metrics: new Registry(),
+    metrics: new Metrics(),
     now: Date.now,
     ...parts,
   };

@@ -1,5 +1,6 @@
-import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
+import { Counter, Gauge, Histogram } from 'prom-client';
 import { SECOND_MS } from '../../common/duration';
+import type { Metrics } from '../../runtime/metrics';
 import type { SloState } from '../../slo/judge';
 import type { Incident } from '../life-cycle/incident';
 import type { Silencer } from '../life-cycle/silence';
@@ -24,12 +25,11 @@ export interface SweepMetrics {
 }
 
 const STATE_NUMBERS: Record<SloState, number> = { ok: 0, warning: 1, breach: 2, unknown: 3 };
-const QUEUE_LABELS = ['cluster', 'vhost', 'queue'];
 
 type Labels = Record<string, string>;
 type Report = (standing: Standing, add: (value: number, labels?: Labels) => void) => void;
 
-export function sweepMetrics(registry: Registry): SweepMetrics {
+export function sweepMetrics(registry: Metrics): SweepMetrics {
   const registers = [registry];
   const standings = new Map<string, Standing>();
 
@@ -47,12 +47,23 @@ export function sweepMetrics(registry: Registry): SweepMetrics {
     });
   }
 
-  function queueGauge(name: string, help: string, read: (watched: Watched) => number | null): void {
-    gauge(name, help, QUEUE_LABELS, (standing, add) => {
-      for (const watched of standing.watched) {
-        const value = read(watched);
-        if (value !== null) add(value, { vhost: watched.queue.vhost, queue: watched.queue.name });
-      }
+  function queueGauge(
+    name: string,
+    help: string,
+    read: (watched: Watched) => number | null,
+    moreLabels?: (watched: Watched, standing: Standing) => Labels,
+  ): void {
+    registry.addLargeGauge({
+      name,
+      help,
+      *rows() {
+        for (const [cluster, standing] of standings) {
+          for (const watched of standing.watched) {
+            const [value, { vhost, name: queue }] = [read(watched), watched.queue];
+            if (value !== null) yield { value, labels: { cluster, vhost, queue, ...moreLabels?.(watched, standing) } };
+          }
+        }
+      },
     });
   }
 
@@ -62,17 +73,13 @@ export function sweepMetrics(registry: Registry): SweepMetrics {
     ({ age }) => age.seconds ?? age.low,
   );
   queueGauge('rmq_bot_queue_age_limit_seconds', 'The age that breaches the SLO.', ({ judgement }) => judgement.limit);
-  gauge(
+  queueGauge(
     'rmq_bot_queue_slo_state',
     '0 ok, 1 warning, 2 breach, 3 unknown. The mode is enforced, silenced or shadow.',
-    [...QUEUE_LABELS, 'mode'],
-    ({ watched, silenced }, add) => {
-      for (const { queue, rule, judgement } of watched) {
-        const { vhost, name } = queue;
-        const isSilenced = silenced.subject({ kind: 'queue', vhost, name }) !== null;
-        const mode = rule.shadow ? 'shadow' : isSilenced ? 'silenced' : 'enforced';
-        add(STATE_NUMBERS[judgement.state], { vhost, queue: name, mode });
-      }
+    ({ judgement }) => STATE_NUMBERS[judgement.state],
+    ({ queue: { vhost, name }, rule }, { silenced }) => {
+      const isSilenced = silenced.subject({ kind: 'queue', vhost, name }) !== null;
+      return { mode: rule.shadow ? 'shadow' : isSilenced ? 'silenced' : 'enforced' };
     },
   );
   gauge('rmq_bot_broker_up', 'Whether the last sweep could list the queues.', ['cluster'], (standing, add) =>
