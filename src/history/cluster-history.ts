@@ -9,6 +9,9 @@ const KEEP_MISSING_MS = 10 * MINUTE_MS;
 /** What one save may write. A large cluster's shards take turns, and the broker's own history covers the delay. */
 const MOST_BYTES_A_SAVE = 768 * 1024;
 const BYTES_A_QUEUE = 600;
+/** Writing a queue costs more than judging it, so past a few shards a save takes just its share of this time. */
+const SAVE_ALL_IN_MS = MINUTE_MS;
+const FEW_SHARDS = 16;
 /** Well within the stored records' retention. */
 const REWRITE_AFTER_MS = DAY_MS;
 
@@ -34,6 +37,7 @@ export class ClusterHistory {
   /** In the order in which they changed, so that each gets its turn. */
   private readonly unsaved = new Set<number>();
   private rewrittenAt = 0;
+  private savedAt = 0;
 
   constructor(private readonly cluster: string) {}
 
@@ -82,9 +86,12 @@ export class ClusterHistory {
       for (const track of this.tracks.values()) this.touch(track);
     }
     const [writes, taken]: [Write[], number[]] = [[], []];
+    const shardsInUse = byShard.filter((tracks) => tracks.length > 0).length;
+    const mostShards = Math.max(FEW_SHARDS, (shardsInUse * (this.sweptAt - this.savedAt)) / SAVE_ALL_IN_MS);
+    this.savedAt = this.sweptAt;
     let bytes = 0;
     for (const shard of this.unsaved) {
-      if (bytes > MOST_BYTES_A_SAVE) break;
+      if (bytes > MOST_BYTES_A_SAVE || taken.length >= mostShards) break;
       const stored = (byShard[shard] ?? []).map((track) => toStored(track, track.isGone));
       const key = shardPrefix(this.cluster) + shard;
       writes.push(stored.length > 0 ? put(shards, key, stored) : remove(shards, key));

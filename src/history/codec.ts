@@ -14,26 +14,44 @@ const BASE = 32;
 const TIME_UNIT_MS = 100;
 
 function toRow({ at, blur = 0, depth, ready, unacked, counters: c }: Sample): number[] {
-  const rest = [c.delivered, c.acked, c.deliveredAutoAck, c.fetched, c.fetchedAutoAck, c.fetchedEmpty, c.redelivered];
-  return [Math.floor(at / TIME_UNIT_MS), depth, unacked, c.published, ...rest, depth - ready - unacked, blur].map(
-    Math.round,
-  );
+  const row = [
+    Math.floor(at / TIME_UNIT_MS),
+    depth,
+    unacked,
+    c.published,
+    c.delivered,
+    c.acked,
+    c.deliveredAutoAck,
+    c.fetched,
+    c.fetchedAutoAck,
+    c.fetchedEmpty,
+    c.redelivered,
+    depth - ready - unacked,
+    blur,
+  ];
+  for (let field = 0; field < FIELDS; field++) row[field] = Math.round(row[field] ?? 0);
+  return row;
 }
 
 function toSample(row: number[]): Sample {
-  const [at = 0, depth = 0, unacked = 0, published = 0, delivered = 0, acked = 0, deliveredAutoAck = 0] = row;
-  const [fetched = 0, fetchedAutoAck = 0, fetchedEmpty = 0, redelivered = 0, other = 0, blur] = row.slice(7);
-  const counters = {
-    published,
-    delivered,
-    deliveredAutoAck,
-    fetched,
-    fetchedAutoAck,
-    fetchedEmpty,
-    acked,
-    redelivered,
+  const [depth, unacked] = [row[1] ?? 0, row[2] ?? 0];
+  return {
+    at: (row[0] ?? 0) * TIME_UNIT_MS,
+    blur: row[12] || undefined,
+    depth,
+    ready: depth - unacked - (row[11] ?? 0),
+    unacked,
+    counters: {
+      published: row[3] ?? 0,
+      delivered: row[4] ?? 0,
+      deliveredAutoAck: row[6] ?? 0,
+      fetched: row[7] ?? 0,
+      fetchedAutoAck: row[8] ?? 0,
+      fetchedEmpty: row[9] ?? 0,
+      acked: row[5] ?? 0,
+      redelivered: row[10] ?? 0,
+    },
   };
-  return { at: at * TIME_UNIT_MS, blur: blur || undefined, depth, ready: depth - unacked - other, unacked, counters };
 }
 
 function writeNumber(codes: number[], value: number): void {
@@ -46,16 +64,17 @@ function writeNumber(codes: number[], value: number): void {
 export function encodeSamples(samples: readonly Sample[], newer: Sample): string {
   const codes: number[] = [];
   let after = toRow(newer);
-  for (const row of samples.map(toRow).reverse()) {
-    const changes = row.map((value, field) => nth(after, field) - value);
-    writeNumber(
-      codes,
-      changes.reduce((mask, change, field) => (change === 0 ? mask : mask + 2 ** field), 0),
-    );
-    for (const change of changes) if (change !== 0) writeNumber(codes, change);
+  for (const sample of samples.toReversed()) {
+    const row = toRow(sample);
+    let mask = 0;
+    for (let field = 0; field < FIELDS; field++) if (row[field] !== after[field]) mask |= 1 << field;
+    writeNumber(codes, mask);
+    for (let field = 0; field < FIELDS; field++) {
+      if (mask & (1 << field)) writeNumber(codes, (after[field] ?? 0) - (row[field] ?? 0));
+    }
     after = row;
   }
-  return Buffer.from(codes).toString('latin1');
+  return String.fromCharCode(...codes);
 }
 
 /** Oldest first, from the last sample at or before `since`, and ending with `newer`. */

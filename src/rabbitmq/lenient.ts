@@ -5,7 +5,10 @@ import { z } from 'zod';
 export const maybeNumber = z.number().nullable().catch(null);
 export const maybeText = z.string().min(1).nullable().catch(null);
 export const flag = z.boolean().catch(false);
-export const table = z.record(z.string(), z.unknown()).catch({});
+/** Not `z.record`, which copies each one: a sweep reads two for every queue. */
+export const table = z
+  .custom<Record<string, unknown>>((value) => typeof value === 'object' && value !== null && !Array.isArray(value))
+  .catch({});
 export const texts = z.array(z.string()).catch([]);
 
 /** A list in which one unreadable item spoils no other. */

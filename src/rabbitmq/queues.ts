@@ -1,9 +1,9 @@
-import { setImmediate as breathe } from 'node:timers/promises';
 import { z } from 'zod';
 import { MINUTE_MS } from '../common/duration';
 import { attempt } from '../common/errors';
 import type { ClusterSettings } from '../config/clusters';
 import { type Queue, type QueueConsumer, type QueueDetail, type QueueRef, queueKey } from '../model/queue';
+import { inTurns } from '../runtime/turns';
 import type { Cluster } from './cluster';
 import { flag, listOf, maybeNumber, maybeText, table, texts } from './lenient';
 import { isAddressable } from './management-api';
@@ -11,8 +11,6 @@ import { queueSchema, type RawQueue, toQueue } from './queue-fields';
 import { fetchQueuePages } from './queue-pages';
 import { readHistory } from './queue-samples';
 
-/** A few milliseconds of parsing, after which Slack's requests get their turn. */
-const PARSE_AT_ONCE = 1000;
 const TRUST_RATES_MODE_MS = 10 * MINUTE_MS;
 
 /** Every queue that the asker may see, in the cluster or in one vhost. One that cannot be read spoils no other. */
@@ -21,11 +19,10 @@ export async function listQueues(cluster: Cluster, vhost?: string): Promise<Queu
   const pages = await fetchQueuePages(cluster, path);
   const found: { raw: RawQueue; at: number }[] = [];
   for (const { value: items, at } of pages) {
-    for (const [index, item] of items.entries()) {
-      if (index % PARSE_AT_ONCE === PARSE_AT_ONCE - 1) await breathe();
+    await inTurns(items, (item) => {
       const { data: raw } = queueSchema.safeParse(item);
       if (raw && (vhost ?? raw.vhost) === raw.vhost && cluster.covers(raw.vhost)) found.push({ raw, at });
-    }
+    });
   }
   const isCounting =
     found.length === 0 || found.some(({ raw }) => raw.message_stats) || (await countsMessages(cluster));

@@ -37,6 +37,16 @@ export function rolesOf(queue: Queue, topology?: Topology): Roles {
   return { delay: ttl ? ttl.value / SECOND_MS : null };
 }
 
+/** A backlog that nobody has ever consumed from. Only the topology tells whether it is meant to wait. */
+export function isUnconsumed({ depth, consumers, counters }: Queue): boolean {
+  return Boolean(depth) && !consumers && !counters?.delivered && !counters?.deliveredAutoAck;
+}
+
+/** Whether the broker's own history could settle the age or the judgement. */
+export function needsHistory({ age, judgement }: Pick<QueueStatus, 'age' | 'judgement'>): boolean {
+  return age.needsHistory ?? (judgement?.basis === 'traffic' && judgement.state === 'unknown');
+}
+
 /** What the queue is, if its messages wait there on purpose and no rule objects. They would always be the oldest. */
 export function parkedAs({ queue, judgement }: QueueStatus): 'dead letters' | 'delayed' | undefined {
   if (!queue.depth || (judgement && judgement.state !== 'ok')) return undefined;
@@ -85,34 +95,41 @@ function judgeBy(
 /** Enough for the flow, and for the age of a queue that keeps up. */
 const SHORT_REACH_MS = FLOW_WINDOW_SECONDS * SECOND_MS;
 
-/**
- * For thousands of queues at a time: `samples` go back only as far as the judgement needed, and the flow is measured
- * only if it is read.
- */
-export function assessFromHistory(history: History, queue: Queue, rule?: SloRule, roles?: Roles): QueueStatus {
+/** For a list of queues: `samples` go back only as far as the judgement needed. */
+export function assessFromHistory(history: History, queue: Queue, rule?: SloRule): QueueStatus {
+  const recent = recentSamples(history, queue, rule);
+  const samples = reachingTheOldest(history, queue, recent);
+  const [age, flow] = [estimateAge(queue, samples, rule?.count), flowOf(queue, recent)];
+  return { queue, samples, age, flow, rule, judgement: rule && judgeBy(rule, { queue, age, samples }, () => flow) };
+}
+
+/** The same age and judgement for a sweep, which seldom needs the flow, nor any history of an empty queue. */
+export function judgeFromHistory(
+  history: History,
+  queue: Queue,
+  rule: SloRule,
+  roles?: Roles,
+): { age: Age; judgement: Judgement } {
+  const recent = queue.depth === 0 && secondsToJudge(queue, rule) === 0 ? [] : recentSamples(history, queue, rule);
+  const samples = reachingTheOldest(history, queue, recent);
+  const age = estimateAge(queue, samples, rule.count);
+  return { age, judgement: judgeBy(rule, { queue, age, samples }, () => flowOf(queue, recent), roles) };
+}
+
+/** How far back the limits on traffic and on dead letters look. */
+function secondsToJudge(queue: Queue, rule?: SloRule): number {
   const mayHoldDeadLetters = rule?.deadLetters ?? !queue.consumers;
-  const neededMs = Math.max(rule?.expectTrafficWithin ?? 0, mayHoldDeadLetters ? GROWTH_WINDOW_SECONDS : 0) * SECOND_MS;
-  const recent = endingWith(queue, history.samples(queue, queue.seenAt - Math.max(SHORT_REACH_MS, neededMs)));
-  const samples =
-    !queue.depth || hasTurnedOver(recent)
-      ? recent
-      : sinceBacklogBegan(endingWith(queue, history.samples(queue)), recent);
-  const age = estimateAge(queue, samples, rule?.count);
-  let measured: Flow | null | undefined;
-  const flow = (): Flow | null => {
-    measured ??= flowOf(queue, recent);
-    return measured;
-  };
-  return {
-    queue,
-    samples,
-    age,
-    rule,
-    judgement: rule && judgeBy(rule, { queue, age, samples }, flow, roles),
-    get flow(): Flow | null {
-      return flow();
-    },
-  };
+  return Math.max(rule?.expectTrafficWithin ?? 0, mayHoldDeadLetters ? GROWTH_WINDOW_SECONDS : 0);
+}
+
+function recentSamples(history: History, queue: Queue, rule?: SloRule): Sample[] {
+  const reachMs = Math.max(SHORT_REACH_MS, secondsToJudge(queue, rule) * SECOND_MS);
+  return endingWith(queue, history.samples(queue, queue.seenAt - reachMs));
+}
+
+function reachingTheOldest(history: History, queue: Queue, recent: Sample[]): Sample[] {
+  if (!queue.depth || hasTurnedOver(recent)) return recent;
+  return sinceBacklogBegan(endingWith(queue, history.samples(queue)), recent);
 }
 
 /** Whether consumers have since finished as many messages as the queue held at this sample. */

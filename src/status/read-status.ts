@@ -8,7 +8,7 @@ import type { Cluster } from '../rabbitmq/cluster';
 import { readQueue } from '../rabbitmq/queues';
 import { readNeighbourhood } from '../rabbitmq/topology-neighbourhood';
 import { loadRules, ruleFor } from '../slo/rules';
-import { assessQueue, type QueueStatus, rolesOf } from './assess';
+import { assessQueue, isUnconsumed, type QueueStatus, rolesOf } from './assess';
 
 export type StatusContext = Pick<Context, 'config' | 'now' | 'bot'>;
 
@@ -39,8 +39,7 @@ export async function readQueueStatus(
   const samples = queue.samples.length > 0 ? mergeSamples(own, queue.samples) : own;
   const rule = ruleFor(rules, queue, context.now());
   // Only the topology tells a delay or dead-letter queue with a plain name from a work queue that lost its consumers.
-  const isUnconsumed = rule && queue.depth && !queue.consumers && !queue.counters?.delivered;
-  const topology = isUnconsumed ? await attempt(readNeighbourhood(cluster, ref)) : undefined;
+  const topology = rule && isUnconsumed(queue) ? await attempt(readNeighbourhood(cluster, ref)) : undefined;
   const status = assessQueue(queue, samples, rule, topology?.ok ? rolesOf(queue, topology.value) : undefined);
   if (!queue.historyFailure || !status.age.needsHistory || status.age.high !== null) return status;
   const reason = `the broker's history of it could not be read. ${queue.historyFailure.replace(/\.$/, '')}`;

@@ -1,4 +1,3 @@
-import { setImmediate as breathe } from 'node:timers/promises';
 import { SECOND_MS } from '../common/duration';
 import { attempt, BotError, hasCode } from '../common/errors';
 import type { SloRule } from '../config/slos';
@@ -12,8 +11,9 @@ import type { Cluster } from '../rabbitmq/cluster';
 import { readRoughRates } from '../rabbitmq/queue-rates';
 import { readSamples } from '../rabbitmq/queue-samples';
 import { listQueues } from '../rabbitmq/queues';
+import { inTurns } from '../runtime/turns';
 import { ruleFor } from '../slo/rules';
-import { assessFromHistory, assessQueue, type QueueStatus } from './assess';
+import { assessFromHistory, assessQueue, needsHistory, type QueueStatus } from './assess';
 import { recall } from './read-status';
 
 export interface Listing {
@@ -37,7 +37,6 @@ export type Interest = 'backlog' | 'growth' | 'traffic';
 
 /** For each cluster. At the default budget these take under a second. */
 const MOST_HISTORIES_TO_READ = 40;
-const ASSESS_AT_ONCE = 500;
 
 export function isBrokerFault(error: unknown): error is BotError {
   return hasCode(error, 'broker-unreachable', 'broker-timeout', 'broker-reply', 'broker-credentials', 'too-large');
@@ -85,11 +84,10 @@ export async function survey(
   const history = context.bot?.history;
   const surveyed = listings.map(async ({ cluster, queues, failure }) => {
     const statuses: QueueStatus[] = [];
-    for (const [index, queue] of queues.entries()) {
-      if (index % ASSESS_AT_ONCE === ASSESS_AT_ONCE - 1) await breathe();
+    await inTurns(queues, (queue) => {
       const rule = ruleFor(rules, queue, context.now());
       statuses.push(history ? assessFromHistory(history, queue, rule) : assessQueue(queue, [], rule));
-    }
+    });
     const { lacking, quiet } = failure ? { lacking: [], quiet: [] } : await mostInNeed(cluster, statuses, interest);
     const reads = lacking.slice(0, MOST_HISTORIES_TO_READ).map(async (status) => {
       const { queue, rule } = status;
@@ -133,8 +131,4 @@ async function mostInNeed(
     lacking: unwatched.filter((status) => weight(status) > 0).sort((a, b) => weight(b) - weight(a)),
     quiet: unwatched.filter((status) => weight(status) <= 0),
   };
-}
-
-function needsHistory({ age, judgement }: QueueStatus): boolean {
-  return age.needsHistory ?? (judgement?.basis === 'traffic' && judgement.state === 'unknown');
 }

@@ -5,12 +5,13 @@ import { History } from '../../src/history/history';
 import { shards } from '../../src/history/stored';
 import { mergeSamples } from '../../src/history/thinning';
 import type { Queue, Sample } from '../../src/model/queue';
-import { assessFromHistory } from '../../src/status/assess';
+import { assessFromHistory, judgeFromHistory } from '../../src/status/assess';
 import type { Store } from '../../src/store/store';
 import { queueAt, START, sampleAt } from '../age/queues';
 import { randomTiming } from '../age/random-workload';
 import { simulate } from '../age/simulation';
 import { WORKLOADS } from '../age/workloads';
+import { configFor } from '../support/context';
 import { temporaryStore } from '../support/store';
 
 const DAY = 86_400;
@@ -78,6 +79,18 @@ test.each(WORKLOADS)('reading only what is needed gives the same age as reading 
   }
 });
 
+test.each(WORKLOADS)('a sweep judges as a list does: $name', (workload) => {
+  const limits = [{ maxAge: '40s' }, { expectTrafficWithin: '20s' }, { deadLetters: true }];
+  const { slos } = configFor('http://127.0.0.1:1', { slos: limits.map((limit) => ({ queue: 'orders', ...limit })) });
+  for (const { queue } of simulate(workload, randomTiming(3, 150), 200)) {
+    history.record('test', [queue]);
+    for (const rule of slos) {
+      const { age, judgement } = assessFromHistory(history, queue, rule);
+      expect(judgeFromHistory(history, queue, rule)).toEqual({ age, judgement });
+    }
+  }
+});
+
 test('another process reads the same samples, and how lately a still queue was seen', async () => {
   sweep(0, 300, slow);
   await history.save('test');
@@ -103,7 +116,7 @@ test('a large cluster is saved over several turns, and nothing unsaved passes fo
   history.record('test', all(0));
   await history.save('test');
   expect((await stored()).length).toBeLessThan(3000);
-  for (const second of [15, 30]) {
+  for (const second of [15, 30, 45, 60]) {
     history.record('test', all(second));
     await history.save('test');
   }

@@ -4,7 +4,7 @@ import { attempt } from '../../common/errors';
 import type { Queue } from '../../model/queue';
 import type { Cluster } from '../../rabbitmq/cluster';
 import { readTopologies } from '../../rabbitmq/topology';
-import { type Roles, rolesOf } from '../../status/assess';
+import { isUnconsumed, type Roles, rolesOf } from '../../status/assess';
 import type { Watched } from './survey';
 
 const TRUST_FOR_MS = 10 * MINUTE_MS;
@@ -52,10 +52,6 @@ export class RoleBook {
       this.known.set(key, { roles: topology ? rolesOf(queue, topology) : this.known.get(key)?.roles, at });
     }
   }
-}
-
-export function isUnconsumed({ depth, consumers, counters }: Queue): boolean {
-  return Boolean(depth) && !consumers && !counters?.delivered && !counters?.deliveredAutoAck;
 }
 
 function isLateByAge({ judgement }: Watched): boolean {

@@ -1,12 +1,12 @@
-import { setImmediate as breathe } from 'node:timers/promises';
 import { attempt } from '../../common/errors';
 import type { SloRule } from '../../config/slos';
 import type { History } from '../../history/history';
 import type { Queue } from '../../model/queue';
 import { type Cluster, withDeadline } from '../../rabbitmq/cluster';
+import { inTurns } from '../../runtime/turns';
 import { type Judgement, setsALimit } from '../../slo/judge';
 import { appliesAt } from '../../slo/rules';
-import { assessFromHistory, type QueueStatus, type Roles } from '../../status/assess';
+import { judgeFromHistory, needsHistory, type QueueStatus, type Roles } from '../../status/assess';
 import { subjectKey } from '../life-cycle/incident';
 import { RoleBook } from './role-book';
 import type { RuleBook } from './rule-book';
@@ -25,8 +25,6 @@ export interface Survey {
   exempt: Map<string, Queue>;
 }
 
-/** Slack's requests wait for no longer than this. */
-const WORK_AT_ONCE_MS = 8;
 /** The broker's history improves an age, but is not worth a late alert. */
 const BACKFILL_PATIENCE_MS = 3000;
 
@@ -75,34 +73,18 @@ export class Surveyor {
 
   private assess(queue: Queue, rule: SloRule, roles: Roles | undefined): Watched | undefined {
     if (!setsALimit(rule)) return undefined;
-    const { age, judgement } = assessFromHistory(this.history, queue, rule, roles);
+    const { age, judgement } = judgeFromHistory(this.history, queue, rule, roles);
     return judgement && judgement.basis !== 'nothing' ? { queue, rule, age, judgement } : undefined;
   }
 
   /** Rules that can open an incident go first, then the deepest queues. */
   private async backfill({ watched }: Survey): Promise<Queue[]> {
     const lacking = [...watched.values()]
-      .filter(needsHistory)
+      .filter((one) => (one.judgement.basis === 'dead-letters' ? one.queue.depth : needsHistory(one)))
       .sort((a, b) => Number(a.rule.shadow) - Number(b.rule.shadow) || (b.queue.depth ?? 0) - (a.queue.depth ?? 0))
       .map(({ queue }) => queue);
     const hurried = withDeadline(this.cluster, BACKFILL_PATIENCE_MS);
     const filled = await attempt(this.history.backfill(hurried, lacking));
     return filled.ok ? filled.value : [];
-  }
-}
-
-function needsHistory({ queue, age, judgement: { basis, state } }: Watched): boolean {
-  if (basis === 'dead-letters') return Boolean(queue.depth);
-  return age.needsHistory === true || (basis === 'traffic' && state === 'unknown');
-}
-
-async function inTurns<Item>(items: Item[], work: (item: Item) => void): Promise<void> {
-  let turnEndsAt = 0;
-  for (const item of items) {
-    if (performance.now() >= turnEndsAt) {
-      await breathe();
-      turnEndsAt = performance.now() + WORK_AT_ONCE_MS;
-    }
-    work(item);
   }
 }
