@@ -2,6 +2,9 @@ import { formatDuration, plural, truncate } from '../../../common/format';
 import { nearestNames } from '../../../common/names';
 import { completed, type QueueDetail, refOf } from '../../../model/queue';
 import type { Text } from '../../../report/report';
+import { deadLetterTargets } from '../../../topology/dead-letters';
+import { isNamedForDeadLetters } from '../../../topology/roles';
+import { queueNamed } from '../../../topology/topology';
 import { type Check, MORE_NODES_WONT_HELP } from '../../check';
 import { drops } from '../../departures';
 import type { Observation } from '../../observation';
@@ -18,7 +21,7 @@ export const noConsumers: Check = {
   when: 'Work waits, or is shed, and neither a consumer nor a poller takes it.',
   reads: "The queue's depth, consumers and counters, its role in the topology, and idle consumers on like names.",
   limits:
-    'Delay and dead-letter queues are known by their settings, routes and names. A poller that comes less often than the history is long is missed.',
+    'Delay and dead-letter queues are known by their settings, routes and names; one with a plain name and a TTL on each message only once the first expires. A poller that comes less often than the history is long is missed.',
   needs: ['depth'],
   run(observation) {
     const { queue } = observation;
@@ -38,6 +41,11 @@ export const noConsumers: Check = {
         ...(pace.seconds > 0 ? [describePace(pace)] : []),
         ...(quietFor === null ? [] : [`The last delivery was about ${formatDuration(quietFor + STEP_SECONDS)} ago.`]),
         ...strays,
+        ...(mayDelayByMessage(observation)
+          ? [
+              'Nobody has ever consumed it. If each message carries a TTL, this is a delay queue and needs no consumers.',
+            ]
+          : []),
       ],
       advice: [
         ...(strays.length > 0
@@ -72,6 +80,14 @@ function isVisited(queue: QueueDetail): boolean {
     (queue.counters?.redelivered ?? 0) === 0 &&
     pauses.length * 3 >= work.times.length
   );
+}
+
+/** A message's own TTL is invisible until the first one expires. */
+function mayDelayByMessage({ queue, topology }: Observation): boolean {
+  const leadsToWorkers = deadLetterTargets(topology, queue.name).some(
+    (name) => !isNamedForDeadLetters(name) && queueNamed(topology, name)?.consumers,
+  );
+  return leadsToWorkers && queue.counters?.delivered === 0;
 }
 
 function strayConsumers({ queue, topology, namesakes }: Observation): Text[] {

@@ -29,6 +29,15 @@ testCheck(noConsumers, {
       'cause',
       /order, a near miss, has 2 idle/,
     ],
+    'what may be a delay queue before its first expiry': [
+      observed({
+        ...ABANDONED,
+        queue: { arguments: deadLettersTo('next') },
+        related: [queueWith([], { name: 'next', consumers: 1 })],
+      }),
+      'cause',
+      /If each message carries a TTL, this is a delay queue/,
+    ],
     'workers that have just left': [
       observed({ clients: [], phases: [STEADY, { seconds: 5, published: 10 }] }),
       'cause',
