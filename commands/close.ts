@@ -6,7 +6,7 @@ export const closeCommand = defineCommand({
   name: 'close',
   group: 'guarded',
   summary: "Closes a stuck consumer's connection, so that its messages are redelivered.",
-  examples: ['close orders', 'close orders consumer=worker-3'],
+  examples: ['close orders', 'close orders connection=worker-3'],
   args: closeArguments,
   positionals: ['queue'],
   run: (args, context) => requestAction(closeAction, args, context),

@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import { BotError, type Choice, refusal } from '../../common/errors';
-import { formatCount, formatList, plural } from '../../common/format';
+import { attempt, refusal } from '../../common/errors';
+import { formatCount, formatList } from '../../common/format';
 import { type FoundQueue, findQueue, queueButton } from '../../dispatch/find-queue';
-import { peerOf } from '../../model/client';
+import { type Clients, peerOf } from '../../model/client';
+import { listChannels, listConnections } from '../../rabbitmq/clients';
 import type { Cluster } from '../../rabbitmq/cluster';
 import {
   type ConnectionUse,
@@ -15,17 +16,21 @@ import { readTopology } from '../../rabbitmq/topology';
 import type { Block } from '../../report/report';
 import { type Action, guardedOptions, type Run } from '../guard/action';
 import { requireAdministrator } from '../guard/preconditions';
+import { chooseConnection } from './choose';
 import { type Effect, effectsOfClosing } from './effects';
 
-const MOST_CHOICES = 5;
+const MOST_LOSSES = 5;
 /** The broker waits up to 30 s for a hung client to agree before it cuts the socket. */
 const LONGEST_CLOSE_MS = 45_000;
 const LOOK_EVERY_MS = 500;
 
 export const closeArguments = z.object({
   queue: z.string().describe('The queue that the stuck consumer reads.'),
-  consumer: z.string().optional().describe("The consumer's tag. Needed where several connections read the queue."),
-  connection: z.string().optional().describe("The connection's name, or its host:port."),
+  consumer: z.string().optional().describe("The consumer's tag."),
+  connection: z
+    .string()
+    .optional()
+    .describe("The connection's name, or its host:port. Where several read the queue, the bot offers them."),
   ...guardedOptions,
 });
 
@@ -45,11 +50,12 @@ export const closeAction: Action<Arguments, z.output<typeof details>, FoundQueue
   locate: ({ queue }, context) => findQueue(context, queue),
 
   async plan(args, { cluster, ref }) {
-    const [subscriptions] = await Promise.all([
+    const [subscriptions, clients] = await Promise.all([
       listSubscriptions(cluster, ref.vhost),
+      clientsOrNone(cluster, ref.vhost),
       requireAdministrator(cluster, 'close connections'),
     ]);
-    const connection = choose(ref.name, subscriptions, args);
+    const connection = chooseConnection(ref.name, subscriptions, clients, args);
     const { use, effects } = await safeEffects(cluster, ref.vhost, connection, subscriptions);
     const title = use.label ? `"${use.label}" (${peerOf(connection)})` : peerOf(connection);
     const queues = effects.map(({ queue }) => queue);
@@ -91,30 +97,11 @@ export const closeAction: Action<Arguments, z.output<typeof details>, FoundQueue
   },
 };
 
-function choose(queue: string, subscriptions: Subscription[], { consumer, connection }: Arguments): string {
-  const all = subscriptions.filter((subscription) => subscription.queue === queue);
-  if (all.length === 0) throw refusal(`The broker lists no consumer on ${queue}, so there is no connection to close.`);
-  const matching = all.filter(
-    (each) =>
-      (consumer ?? each.tag) === each.tag && [undefined, each.connection, peerOf(each.connection)].includes(connection),
-  );
-  const offered = [...new Map((matching.length > 0 ? matching : all).map((each) => [each.connection, each])).values()];
-  const [only] = matching;
-  if (only && offered.length === 1) {
-    if (matching.some(({ acknowledges }) => acknowledges)) return only.connection;
-    throw refusal(
-      `That consumer of ${queue} sends no acks, so closing it would redeliver nothing, and lose what it holds.`,
-    );
-  }
-  const choices = offered.slice(0, MOST_CHOICES).map(
-    (each): Choice => ({
-      label: `${peerOf(each.connection)} ${each.tag}`,
-      change: { connection: each.connection, consumer: each.tag },
-    }),
-  );
-  const problem = only ? `${plural(offered.length, 'connection')} read ${queue}.` : `${queue} has no such consumer.`;
-  const advice = 'Add connection= or consumer=. The consumers command shows which one is stuck.';
-  throw new BotError(only ? 'ambiguous' : 'not-found', `${problem} ${advice}`, choices);
+/** Only names and counts come from here, so a close by address or tag can do without. */
+async function clientsOrNone(cluster: Cluster, vhost: string): Promise<Clients> {
+  const seen = await attempt(Promise.all([listChannels(cluster, vhost), listConnections(cluster, vhost)]));
+  const [channels, connections] = seen.ok ? seen.value : [[], []];
+  return { channels, connections };
 }
 
 async function safeEffects(
@@ -133,7 +120,7 @@ async function safeEffects(
   if (losses.length === 0) return { use, effects };
   throw refusal(
     'Closing that connection could lose messages.',
-    ...losses.slice(0, MOST_CHOICES).map(({ queue, text }) => `${queue} ${text}`),
+    ...losses.slice(0, MOST_LOSSES).map(({ queue, text }) => `${queue} ${text}`),
     'Restarting the application has the same effect. For a delivery limit, first give the queue a dead-letter route by policy.',
   );
 }

@@ -1,0 +1,71 @@
+import { BotError, type Choice, refusal } from '../../common/errors';
+import { formatCount, plural } from '../../common/format';
+import { type Clients, peerOf } from '../../model/client';
+import { sum } from '../../model/series';
+import type { Subscription } from '../../rabbitmq/connection-use';
+
+const MOST_CHOICES = 5;
+
+interface Wanted {
+  consumer?: string;
+  connection?: string;
+}
+
+interface Reader extends Subscription {
+  /** The name that the application gave its connection. */
+  label: string | null;
+  /** On the whole connection. */
+  unacked: number | null;
+}
+
+/** The one connection that is meant, by the broker's name for it. Throws with choices where there is not just one. */
+export function chooseConnection(
+  queue: string,
+  subscriptions: Subscription[],
+  clients: Clients,
+  { consumer, connection }: Wanted,
+): string {
+  const all = subscriptions.filter((each) => each.queue === queue).map((each) => readerOf(each, clients));
+  if (all.length === 0) throw refusal(`The broker lists no consumer on ${queue}, so there is no connection to close.`);
+  const matching = all.filter(
+    (each) =>
+      (consumer ?? each.tag) === each.tag &&
+      [undefined, each.connection, peerOf(each.connection), each.label].includes(connection),
+  );
+  const offered = [...new Map((matching.length > 0 ? matching : all).map((each) => [each.connection, each])).values()];
+  const [only] = matching;
+  if (only && offered.length === 1) {
+    if (matching.some(({ acknowledges }) => acknowledges)) return only.connection;
+    throw refusal(
+      `That consumer of ${queue} sends no acks, so closing it would redeliver nothing, and lose what it holds.`,
+    );
+  }
+  const problem = only ? `${plural(offered.length, 'connection')} read ${queue}.` : `${queue} has no such consumer.`;
+  const some = offered.length > MOST_CHOICES ? ` These ${MOST_CHOICES} hold the most.` : '';
+  const advice = `Choose one, or add connection=<name>.${some} The consumers command shows which has stopped acknowledging.`;
+  throw new BotError(only ? 'ambiguous' : 'not-found', `${problem} ${advice}`, choicesAmong(offered));
+}
+
+function readerOf(subscription: Subscription, { connections, channels }: Clients): Reader {
+  const counts = channels.filter((each) => each.connection === subscription.connection).map(({ unacked }) => unacked);
+  return {
+    ...subscription,
+    label: connections.find(({ name }) => name === subscription.connection)?.label ?? null,
+    unacked: counts.length > 0 && counts.every((count) => count !== null) ? sum(counts) : null,
+  };
+}
+
+function choicesAmong(readers: Reader[]): Choice[] {
+  const nameOf = ({ label, connection }: Reader): string => {
+    if (!label) return peerOf(connection);
+    // The replicas of one application often share a name.
+    return readers.filter((other) => other.label === label).length > 1 ? `${peerOf(connection)} ${label}` : label;
+  };
+  return readers
+    .toSorted((a, b) => (b.unacked ?? 0) - (a.unacked ?? 0))
+    .slice(0, MOST_CHOICES)
+    .map((reader) => ({
+      label: nameOf(reader) + (reader.unacked === null ? '' : ` (${formatCount(reader.unacked)} unacked)`),
+      change: { connection: reader.connection, consumer: reader.tag },
+    }));
+}
