@@ -120,7 +120,9 @@ test.concurrent('tap reports keys and sizes, takes nothing from the alternate ex
     const orders = await startPublisher(connection, { exchange: 'shop', to: 'order.paid', body: 2048, perSecond: 20 });
     const { text } = await ending;
     await Promise.all([strays.stop(), orders.stop()]);
-    expect(text).toMatch(/with 1 routing key.*order\.paid +\d+ +2 KiB +2 KiB/s);
+    expect(text).toMatch(
+      /with 1 routing key.*order\.paid +\d+ +2 KiB\n.*The largest was 2 KiB, with the key order\.paid/s,
+    );
     await waitFor(async () => (await ready('strays')) === strays.sent && (await ready('orders')) === orders.sent);
     const left = await sharedBroker().api<{ name: string }[]>('GET', `queues/${vhost}?disable_stats=true`);
     expect(left.map(({ name }) => name).sort()).toEqual(['orders', 'strays']);
@@ -143,7 +145,8 @@ test.concurrent('close lists every queue, refuses where messages could be droppe
     }
     await startConsumer(owner, { queue: 'mail', outcome: 'hold', consume: { consumerTag: 'owner' } });
 
-    expect((await askUntil(shop, 'close mail', /2 connections read mail/)).report.buttons).toHaveLength(2);
+    const offered = await askUntil(shop, 'close mail', /2 connections read mail.*stuck-worker \(6 unacked\)/s);
+    expect(offered.report.buttons).toHaveLength(2);
     await askUntil(shop, 'close mail consumer=owner', /could lose messages.*replies is exclusive.*3 messages/s);
     await askUntil(shop, 'close mail consumer=stuck-mail', /could lose messages.*orders has a delivery limit of 5/s);
 
@@ -151,7 +154,7 @@ test.concurrent('close lists every queue, refuses where messages could be droppe
     await sharedBroker().api('PUT', ['policies', vhost, 'keep'], { pattern: '^orders$', definition });
     const planned = await askUntil(
       shop,
-      'close orders',
+      'close orders connection=stuck-worker',
       /"stuck-worker".*mail redelivers to its 1 other.*orders has no other/s,
     );
     expect((await approve(planned)).text).toContain('Closed the connection "stuck-worker"');

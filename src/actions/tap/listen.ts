@@ -110,20 +110,17 @@ function tapReport(exchange: string, { byKey, all, seconds, unread }: Heard): Re
   const rows = [...byKey]
     .sort(([, a], [, b]) => b.count - a.count)
     .slice(0, MOST_KEYS_SHOWN)
-    .map(([key, { count, bytes, largest }]) => [
-      key || '(empty)',
-      formatCount(count),
-      formatBytes(bytes / count),
-      formatBytes(largest),
-    ]);
+    .map(([key, { count, bytes }]) => [key || '(empty)', formatCount(count), formatBytes(bytes / count)]);
+  const keyOfLargest = [...byKey].find(([, { largest }]) => largest === all.largest)?.[0];
   const notes = [
+    `The largest was ${formatBytes(all.largest)}${keyOfLargest ? `, with the key ${keyOfLargest}` : ''}.`,
     byKey.size > rows.length && `These are the ${rows.length} commonest keys.`,
     isFull(all) && 'It ended early, having seen enough.',
     unread > PREFETCH && 'Messages came faster than it read them, so the true counts are higher.',
     gone,
   ];
   const blocks: Block[] = [
-    { kind: 'table', columns: ['Routing key', 'Messages', 'Mean size', 'Largest'], rows },
+    { kind: 'table', columns: ['Routing key', 'Messages', 'Mean size'], rows },
     { kind: 'note', text: notes.filter(Boolean).join(' ') },
   ];
   const seen = `${plural(all.count, 'message')} with ${plural(byKey.size, 'routing key')}`;
