@@ -100,8 +100,9 @@ function table({ columns, rows }: Table, allowance: Allowance): KnownBlock[] {
     return list(rows.map((row) => ({ text: rowAsSentence(columns, row) })));
   }
   allowance.tables -= 1;
+  // The first column holds names, which must wrap even where they begin with a digit.
   const isNumeric = (column: number): boolean =>
-    rows.every((row) => /^(?:[\d≥~+–-]|unknown$|$)/.test(row[column] ?? ''));
+    column > 0 && rows.every((row) => /^(?:[\d≥~+–-]|unknown$|$)/.test(row[column] ?? ''));
   const block: TableBlock = {
     type: 'table',
     column_settings: columns.map((_, column) => (isNumeric(column) ? { align: 'right' } : { is_wrapped: true })),
