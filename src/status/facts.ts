@@ -9,6 +9,8 @@ export function statusFacts({ queue, age, flow, rule }: QueueStatus): Block {
     age.high === null || age.source === 'empty' ? '' : ` (${formatDuration(age.low)} to ${formatDuration(age.high)})`;
   const unacked = flow?.leftWithoutAck ? ` (${formatRate(flow.leftWithoutAck)} of it without an ack)` : '';
   const isStream = queue.type === 'stream';
+  // A queue that keeps up always holds a few unacked messages, and would "never" drain.
+  const isOnlyInFlight = queue.ready === 0 && age.seconds === 0;
   const backlog: Fact[] = [
     { label: 'Trend', value: trendText(flow) },
     { label: 'Time to drain', value: drainText(flow) },
@@ -24,7 +26,7 @@ export function statusFacts({ queue, age, flow, rule }: QueueStatus): Block {
     { label: 'Consumers', value: formatCount(queue.consumers) },
     { label: 'In', value: formatRate(flow?.arrivals ?? null) },
     { label: 'Out', value: formatRate(flow?.departures ?? null) + unacked },
-    ...(isStream || queue.depth === 0 ? [] : backlog),
+    ...(isStream || queue.depth === 0 || isOnlyInFlight ? [] : backlog),
   ];
   return { kind: 'facts', facts };
 }

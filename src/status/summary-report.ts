@@ -44,28 +44,29 @@ export function summaryReport(
     'glob' in about ? statuses : statuses.filter((status) => toneOf(status) !== 'ok' || status.queue.depth);
   const listed = worthListing.slice(0, MOST_LISTED);
   const placeOf = placeWriter(statuses);
-  const items = listed.map(
-    (status): ListItem => ({
-      tone: isLive(status) ? toneOf(status) : 'unknown',
-      text: [{ code: status.queue.name }, `${placeOf(status.queue)} ${summaryOf(status)}.`],
-      details: status.queue.depth === null ? [] : [backlogText(status.queue)],
-    }),
-  );
+  const live = statuses.filter(isLive);
+  const items = listed.flatMap((status): ListItem[] => {
+    const details = status.queue.depth === null ? [] : [backlogText(status.queue)];
+    // A lone queue's sentence is already said above the list.
+    if (statuses.length === 1 && isLive(status)) return details.map((text) => ({ text }));
+    const text = [{ code: status.queue.name }, `${placeOf(status.queue)} ${summaryOf(status)}.`];
+    return [{ tone: isLive(status) ? toneOf(status) : 'unknown', text, details }];
+  });
   const alarm = troubles.find(({ tone }) => tone === 'problem');
   const lead =
     silent.length > 0 ? `${formatList(silent)} cannot be seen now: the broker is not answering.` : alarm?.text;
-  const queues = queuesSentence(statuses.filter(isLive), 'glob' in about ? about.glob : undefined);
+  const queues = queuesSentence(live, 'glob' in about ? about.glob : undefined);
   const more = worthListing.length - listed.length;
   const blocks: Block[] = [
     ...failureBlocks(survey, context),
-    ...(lead && statuses.some(isLive) ? [{ kind: 'text' as const, text: queues }] : []),
+    ...(lead && live.length > 0 ? [{ kind: 'text' as const, text: queues }] : []),
     ...troubles.filter(({ text }) => text !== lead).map(({ tone, text }): Block => ({ kind: 'text', tone, text })),
     ...(statuses.length === 0 && silent.length === 0
       ? [{ kind: 'text' as const, text: `Its user may have no permissions in the vhost. ${HOW_TO_SEE_A_VHOST}` }]
       : []),
-    ...(clusters.length > 0 && statuses.length > 0 ? [totals(statuses, clusters)] : []),
     ...(items.length > 0 ? [{ kind: 'list' as const, items }] : []),
     ...note(more, `And ${plural(more, 'more queue')}, none worse than these.`),
+    ...(clusters.length > 0 && statuses.length > 0 ? [totals(statuses, clusters)] : []),
     ...note(
       newborn.length,
       `No statistics yet for ${formatList(newborn.map(({ queue }) => queue.name))}: a new queue has none for about 10 s.`,
@@ -75,7 +76,7 @@ export function summaryReport(
   const doubts: Tone[] = silent.length > 0 || statuses.length === 0 ? ['unknown'] : [];
   const troubled = clusters.find((one) => nodeTroubles(one, false).some(({ tone }) => tone === 'problem'));
   return {
-    tone: worstTone([...doubts, ...troubles.map(({ tone }) => tone), ...statuses.filter(isLive).map(toneOf)]),
+    tone: worstTone([...doubts, ...troubles.map(({ tone }) => tone), ...live.map(toneOf)]),
     headline: lead ?? queues,
     blocks,
     buttons: [
@@ -103,8 +104,7 @@ function isNewborn({ queue, judgement }: QueueStatus): boolean {
 function queuesSentence(statuses: QueueStatus[], glob: string | undefined): Span[] {
   const [worst] = statuses;
   if (!worst) return ['The bot sees no queues.'];
-  const aboutWorst: Span[] = [{ code: worst.queue.name }, ` ${summaryOf(worst)}.`];
-  if (statuses.length === 1) return aboutWorst;
+  if (statuses.length === 1) return [{ code: worst.queue.name }, ` ${summaryOf(worst)}.`];
   const count = plural(statuses.length, 'queue');
   const all: Span[] = glob ? [`${count} matching `, { code: glob }] : [count];
   const tone = toneOf(worst);
@@ -114,7 +114,10 @@ function queuesSentence(statuses: QueueStatus[], glob: string | undefined): Span
     unknown: 'cannot be judged',
     warning: alike === 1 ? 'needs a look' : 'need a look',
   };
-  if (verdicts[tone]) return [`${formatCount(alike)} of `, ...all, ` ${verdicts[tone]}. `, ...aboutWorst];
+  if (verdicts[tone]) {
+    const which = alike === 1 ? ': ' : '. The worst is ';
+    return [`${formatCount(alike)} of `, ...all, ` ${verdicts[tone]}${which}`, { code: worst.queue.name }, '.'];
+  }
   const aged = statuses.filter((status) => status.queue.type !== 'stream' && !parkedAs(status));
   if (aged.every(({ age }) => age.seconds === 0)) return ['No work is waiting in the ', ...all, '.'];
   const unwatched = statuses.filter(({ judgement }) => !judgement || judgement.basis === 'nothing').length;

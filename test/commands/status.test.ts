@@ -65,6 +65,16 @@ test('a glob lists the worst first, by lateness and not by depth', async () => {
   expect([exitCode, namesIn(json)]).toEqual([1, ['resets', 'exports']]);
 });
 
+test.each([
+  ['status *s', /^✗ 1 of 2 queues matching \*s is in breach: resets\.\n\n✗ resets is late/],
+  ['status', /^✗ 1 of 4 queues is in breach: resets\.\n\n✗ resets is late[\s\S]*Nodes running/],
+  ['status re*', /^✗ resets is late.*\n\n- 3 ready/],
+])('%s says once how late the worst queue is, before any totals', async (command, opening) => {
+  const { text } = await askInTerminal(await configWith(shop), command);
+  expect(text).toMatch(opening);
+  expect(text.match(/is late/g)).toHaveLength(1);
+});
+
 test('a name that holds a star means that queue', async () => {
   expect((await askInTerminal(await configWith(shop), 'status id*')).json).toMatchObject({ queue: 'id*', ready: 1 });
 });
