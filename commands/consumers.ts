@@ -17,6 +17,7 @@ export const consumersCommand = defineCommand({
     const { cluster, ref } = await findQueue(context, name);
     const queue = await readQueue(cluster, ref);
     if (!queue) throw new BotError('not-found', `The queue "${name}" has just been deleted.`);
-    return consumersReport(queue, await attempt(readClients(cluster, ref.vhost, Promise.resolve(queue), FOR_A_LIST)));
+    const clients = await attempt(readClients(cluster, ref.vhost, Promise.resolve(queue), FOR_A_LIST));
+    return consumersReport(cluster, queue, clients);
   },
 });

@@ -3,7 +3,7 @@ import { BotError } from '../src/common/errors';
 import { formatList } from '../src/common/format';
 import { nearestHint, nearestNames } from '../src/common/names';
 import { defineCommand } from '../src/dispatch/command';
-import { findQueue, queueButton } from '../src/dispatch/find-queue';
+import { findQueue, queueButton, queuePageButton } from '../src/dispatch/find-queue';
 import { writeArgs } from '../src/dispatch/words';
 import type { LintScene } from '../src/lint/lint';
 import { scenesInFile } from '../src/lint/scenes';
@@ -38,7 +38,12 @@ export const traceCommand = defineCommand({
       verb: 'lint',
       args: writeArgs([], { cluster: ref.cluster, vhost: ref.vhost }),
     };
-    const buttons = [queueButton('Diagnose', 'diagnose', ref), queueButton('What changed', 'changes', ref), lint];
+    const buttons = [
+      queueButton('Diagnose', 'diagnose', ref),
+      queueButton('What changed', 'changes', ref),
+      lint,
+      queuePageButton(cluster, ref),
+    ];
     return { ...traceReport(topology, queue), buttons, asOf: context.now() };
   },
 });

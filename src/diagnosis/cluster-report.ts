@@ -68,7 +68,7 @@ export function clusterReport(view: ClusterView): Report {
   return {
     ...conclusion(view, gaps.some(Boolean)),
     blocks,
-    buttons: [{ label: 'Look again', verb: 'cluster', args: writeArgs([], { cluster: name }) }],
+    buttons: [{ label: 'Refresh', verb: 'cluster', args: writeArgs([], { cluster: name }) }],
     asOf: at,
     data: {
       cluster: name,

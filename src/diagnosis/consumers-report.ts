@@ -1,11 +1,12 @@
 import type { Seen } from '../common/errors';
 import { formatCount, formatDuration, formatRate, plural } from '../common/format';
-import { queueButton } from '../dispatch/find-queue';
+import { queueButton, queuePageButton } from '../dispatch/find-queue';
 import type { Clients } from '../model/client';
 import type { QueueConsumer, QueueDetail } from '../model/queue';
+import type { Cluster } from '../rabbitmq/cluster';
 import type { Block, Report } from '../report/report';
 import { overTheLast, paceOver, rateOf } from './pace';
-import { describePrefetch, WORKER_WINDOW_SECONDS, type Worker, workersOf } from './workers';
+import { WORKER_WINDOW_SECONDS, type Worker, workersOf } from './workers';
 
 const MOST_ROWS = 30;
 
@@ -14,28 +15,39 @@ interface Row {
   worker: Worker;
 }
 
-export function consumersReport(queue: QueueDetail, clients: Seen<Clients>): Report {
+export function consumersReport(cluster: Cluster, queue: QueueDetail, clients: Seen<Clients>): Report {
   const rows = workersOf(queue, clients.ok ? clients.value : { channels: [], connections: [] })
-    .sort((a, b) => Number(b.isBlocked) - Number(a.isBlocked) || (b.unacked ?? 0) - (a.unacked ?? 0))
+    .sort(
+      (a, b) =>
+        Number(b.isBlocked) - Number(a.isBlocked) ||
+        (b.unacked ?? 0) - (a.unacked ?? 0) ||
+        a.label.localeCompare(b.label, 'en', { numeric: true }),
+    )
     .flatMap((worker) => worker.consumers.map((consumer) => ({ consumer, worker })));
   const shown = rows.slice(0, MOST_ROWS);
   const notes = [
     `${queue.name} in vhost ${queue.vhost} on ${queue.cluster}.`,
-    ...(rows.length > 0 ? [`Ack rates cover the last ${formatDuration(WORKER_WINDOW_SECONDS)}.`] : []),
+    ...(rows.length > 0
+      ? [`Unacked is out of the prefetch. Acks cover the last ${formatDuration(WORKER_WINDOW_SECONDS)}.`]
+      : []),
     ...(shown.some(isPooled) ? ['* The broker counts by channel, and this one has other consumers too.'] : []),
     ...(rows.length > shown.length ? [`These ${shown.length} of ${formatCount(rows.length)} hold the most.`] : []),
     ...(clients.ok ? [] : [clients.reason]),
   ];
   const table: Block = {
     kind: 'table',
-    columns: ['Connection', 'Host', 'Prefetch', 'Unacked', 'Acks', 'State'],
+    columns: ['Connection', 'Unacked', 'Acks'],
     rows: shown.map(cellsOf),
   };
   return {
     tone: queue.ready === null ? 'unknown' : isWorrying(queue, rows) || !clients.ok ? 'warning' : 'info',
     headline: headlineOf(queue, rows),
     blocks: [...(rows.length > 0 ? [table] : []), { kind: 'note', text: notes.join(' ') }],
-    buttons: [queueButton('Diagnose', 'diagnose', queue)],
+    buttons: [
+      queueButton('Diagnose', 'diagnose', queue),
+      queueButton('Refresh', 'consumers', queue),
+      queuePageButton(cluster, queue),
+    ],
     asOf: queue.seenAt,
     data: { cluster: queue.cluster, vhost: queue.vhost, queue: queue.name, consumers: rows.map(dataOf) },
   };
@@ -72,17 +84,22 @@ function stateOf({ consumer, worker }: Row): string {
   return consumer.active ? 'active' : 'standby';
 }
 
+/** A phone has room for three columns, and only the first one wraps. */
 function cellsOf(row: Row): string[] {
   const { consumer, worker } = row;
   const mark = isPooled(row) ? '*' : '';
+  const host = consumer.peerHost ?? worker.connection?.host;
+  const place = host && !worker.label.includes(host) ? ` on ${host}` : '';
+  const state = stateOf(row) === 'active' ? '' : ` (${stateOf(row)})`;
   return [
-    worker.label,
-    consumer.peerHost ?? worker.connection?.host ?? 'unknown',
-    describePrefetch(consumer.prefetch),
-    formatCount(worker.unacked) + mark,
-    consumer.ackRequired ? formatRate(worker.acked?.perSecond ?? null) + mark : 'automatic',
-    stateOf(row),
+    worker.label + place + state,
+    `${formatCount(worker.unacked)}${mark} of ${limitOf(consumer)}`,
+    consumer.ackRequired ? formatRate(worker.acked?.perSecond ?? null) + mark : 'auto',
   ];
+}
+
+function limitOf({ prefetch }: QueueConsumer): string {
+  return prefetch === 0 ? '∞' : formatCount(prefetch);
 }
 
 function dataOf(row: Row): object {

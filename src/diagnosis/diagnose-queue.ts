@@ -2,9 +2,10 @@ import { isEnabled } from '../actions/guard/rules';
 import { hasCode } from '../common/errors';
 import { checkTuningSchema } from '../config/check-tuning';
 import type { Context } from '../dispatch/command';
-import { findQueue } from '../dispatch/find-queue';
+import { findQueue, queuePageButton } from '../dispatch/find-queue';
 import type { QueueDetail, QueueRef } from '../model/queue';
 import type { Cluster } from '../rabbitmq/cluster';
+import type { Button } from '../report/report';
 import type { StatusContext } from '../status/read-status';
 import { blankObservation } from './blank';
 import { GUARDED_STEPS } from './check';
@@ -20,12 +21,14 @@ export interface Diagnosis extends Judged {
   isBreached: boolean;
   /** From the queue's rule. */
   links: { link: string; label: string }[];
+  /** Opens the queue in the management UI. */
+  page: Button;
   /** The guarded actions that the config allows, so that no button leads to a refusal. */
   actions: string[];
 }
 
 export async function diagnoseQueue(context: StatusContext, cluster: Cluster, ref: QueueRef): Promise<Diagnosis> {
-  return conclude(context, ref, await observe(context, cluster, ref));
+  return conclude(context, cluster, ref, await observe(context, cluster, ref));
 }
 
 /** A frozen node hangs even the search for the queue, so the nodes are asked at the same time. */
@@ -33,7 +36,7 @@ export async function diagnoseByName(context: Context, name: string): Promise<Di
   const watches = new Map(context.clusters.map((cluster) => [cluster, watchNodes(context, cluster)]));
   try {
     const { cluster, ref } = await findQueue(context, name);
-    return conclude(context, ref, await observe(context, cluster, ref, watches.get(cluster)));
+    return conclude(context, cluster, ref, await observe(context, cluster, ref, watches.get(cluster)));
   } catch (error) {
     if (!hasCode(error, 'broker-timeout')) throw error;
     for (const [cluster, watch] of watches) {
@@ -53,7 +56,7 @@ export async function diagnoseByName(context: Context, name: string): Promise<Di
       ];
       const unseen = Object.fromEntries(sources.map((source) => [source, HUNG_BY_A_NODE]));
       const blank = blankObservation(ref, context.now(), checkTuningSchema.parse({}));
-      return conclude(context, ref, { observation: { ...blank, nodes: nodes.value, unseen } });
+      return conclude(context, cluster, ref, { observation: { ...blank, nodes: nodes.value, unseen } });
     }
     throw error;
   }
@@ -61,7 +64,12 @@ export async function diagnoseByName(context: Context, name: string): Promise<Di
 
 const LINK_LABELS = { runbook: 'Runbook', logs: 'Logs', dashboard: 'Dashboard' } as const;
 
-function conclude({ config }: StatusContext, ref: QueueRef, { observation, status }: Observed): Diagnosis {
+function conclude(
+  { config }: StatusContext,
+  cluster: Cluster,
+  ref: QueueRef,
+  { observation, status }: Observed,
+): Diagnosis {
   const { at, queue, age } = observation;
   return {
     ...diagnose(observation),
@@ -74,6 +82,7 @@ function conclude({ config }: StatusContext, ref: QueueRef, { observation, statu
       const link = status?.rule?.[key];
       return link ? [{ link, label: LINK_LABELS[key] }] : [];
     }),
+    page: queuePageButton(cluster, ref),
     actions: GUARDED_STEPS.filter((verb) => config.actions && isEnabled(config.actions, verb)),
   };
 }

@@ -53,7 +53,8 @@ function subjectOf({ ref, queue, age }: Diagnosis): Text {
   ];
 }
 
-function stepItem({ name, state, note, findings }: Step, index: number, { verdict, steps }: Diagnosis): ListItem {
+function stepItem({ name, state, note, findings }: Step, index: number, diagnosis: Diagnosis): ListItem {
+  const { verdict, steps } = diagnosis;
   const label = { strong: `${index + 1}. ${name.charAt(0).toUpperCase()}${name.slice(1)}:` };
   const isVerdict = (finding: Finding): boolean => finding.id === verdict?.id;
   const causes = findings
@@ -62,7 +63,8 @@ function stepItem({ name, state, note, findings }: Step, index: number, { verdic
   const risks = findings.filter(({ kind }) => kind === 'risk').map(({ summary }) => `Risk: ${summary}`);
   const [first, ...others] = causes;
   if (!first) {
-    const tone = state === 'unknown' ? 'unknown' : risks.length > 0 ? 'warning' : 'ok';
+    const clear = isMoot(name, diagnosis) ? 'info' : 'ok';
+    const tone = state === 'unknown' ? 'unknown' : risks.length > 0 ? 'warning' : clear;
     return {
       tone,
       text: [label, ` ${state === 'unknown' ? withoutRepeat(note, steps.slice(0, index)) : note}`],
@@ -79,6 +81,14 @@ function stepItem({ name, state, note, findings }: Step, index: number, { verdic
     text: [label, ` ${line(first)}`],
     details: [...(first.symptomOf && !first.loss ? [] : first.evidence), ...others.map(line), ...risks],
   };
+}
+
+/** Its bad news is an earlier step's finding. A tick beside "No consumers" would read as approval. */
+function isMoot(name: Step['name'], { verdict, queue, steps }: Diagnosis): boolean {
+  if (!verdict) return false;
+  if (name === 'consumers' || name === 'prefetch') return queue.consumers === 0;
+  const isAlarm = ({ id }: Finding): boolean => id === 'alarms/memory' || id === 'alarms/disk';
+  return name === 'node' && steps.some(({ findings }) => findings.some(isAlarm));
 }
 
 function sentencesOf(text: string): string[] {
@@ -115,11 +125,11 @@ function linkBlocks({ links }: Diagnosis): Block[] {
   return spans.length > 0 ? [{ kind: 'note', text: spans }] : [];
 }
 
-function buttonsOf({ ref, verdict, actions }: Diagnosis): Button[] {
+function buttonsOf({ ref, verdict, actions, page }: Diagnosis): Button[] {
   const isOffered = ({ verb }: NextStep): boolean =>
     actions.includes(verb) || !GUARDED_STEPS.some((guarded) => guarded === verb);
   const next = (verdict?.next ?? []).filter(isOffered).map((step) => buttonFor(step, ref));
-  return [...next, ...(ref.vhost === '' ? [] : [queueButton('Diagnose again', 'diagnose', ref)])];
+  return [...next, ...(ref.vhost === '' ? [] : [queueButton('Diagnose again', 'diagnose', ref), page])];
 }
 
 function buttonFor({ label, verb, queue, words, options }: NextStep, { cluster, vhost }: QueueRef): Button {

@@ -3,9 +3,9 @@ import { formatList } from '../common/format';
 import { nearestNames } from '../common/names';
 import type { QueueRef } from '../model/queue';
 import { HOW_TO_SEE_A_VHOST, listVhosts } from '../rabbitmq/broker-info';
-import type { Cluster } from '../rabbitmq/cluster';
+import { type Cluster, queuePageUrl } from '../rabbitmq/cluster';
 import { listQueueNames, locateQueue } from '../rabbitmq/queue-names';
-import type { CommandButton } from '../report/report';
+import type { Button, CommandButton } from '../report/report';
 import { ambiguousPlace, inAskedVhost, MOST_CHOICES, placeOf } from './places';
 import type { Scope } from './scope';
 import { writeArgs } from './words';
@@ -103,4 +103,8 @@ export function queueButton(
   options: Record<string, string | number | undefined> = {},
 ): CommandButton {
   return { label, verb, args: writeArgs([name], { ...options, cluster, vhost }) };
+}
+
+export function queuePageButton(cluster: Cluster, ref: QueueRef): Button {
+  return { label: 'Open in RabbitMQ', url: queuePageUrl(cluster, ref) };
 }

@@ -2,10 +2,10 @@ import { whyNoCounters } from '../age/age';
 import { SECOND_MS } from '../common/duration';
 import type { BotError } from '../common/errors';
 import { formatDuration, plural } from '../common/format';
-import { queueButton } from '../dispatch/find-queue';
+import { queueButton, queuePageButton } from '../dispatch/find-queue';
 import { placeOf } from '../dispatch/places';
 import type { Scope } from '../dispatch/scope';
-import { type Cluster, queuePageUrl } from '../rabbitmq/cluster';
+import type { Cluster } from '../rabbitmq/cluster';
 import type { Block, Report, Span, Tone } from '../report/report';
 import { forecastText } from '../slo/judge';
 import { type QueueStatus, rolesOf } from './assess';
@@ -30,7 +30,7 @@ export function queueReport(scope: Scope, cluster: Cluster, status: QueueStatus)
       { ...queueButton('Diagnose', 'diagnose', queue), ...(tone === 'problem' && { style: 'primary' }) },
       queueButton('Refresh', 'status', queue),
       ...(holdsDeadLetters ? [queueButton('Look at the dead letters', 'dlq', queue)] : []),
-      { label: 'Open in RabbitMQ', url: queuePageUrl(cluster, queue) },
+      queuePageButton(cluster, queue),
     ],
     asOf: queue.seenAt,
     data: queueData(status),

@@ -136,7 +136,7 @@ test('consumers shows who holds what', async () => {
   expect(hoarder.unacked).toBeGreaterThan(10);
   expect(hoarder.ackRate).toBeGreaterThan(0);
   expect(idle).toMatchObject({ unacked: 0, ackRate: 0 });
-  expect(text).toMatch(/Connection +Host +Prefetch +Unacked +Acks +State/);
+  expect(text).toMatch(/Connection +Unacked +Acks\n +worker-1 on 127\.0\.0\.1 +[\d,]+ of (∞|[\d,]+) +[\d.]+\/s/);
 });
 
 test('cluster shows the node, what holds its memory and what rests on it', async () => {

@@ -6,11 +6,13 @@ import type { Report } from '../../src/report/report';
 import { renderTerminal } from '../../src/report/terminal';
 import { NOW, OUTPACED, observed, type Scene } from './observations';
 
+const PAGE = { label: 'Open in RabbitMQ', url: 'http://127.0.0.1:15672/#/queues/shop/orders' };
+
 function reportOn(scene: Scene, changes: Partial<Diagnosis> = {}): Report {
   const observation = observed(scene);
   const { queue, age, breach } = observation;
   const facts = { ref: refOf(queue), at: NOW, queue, age, isBreached: breach !== null };
-  return diagnosisReport({ ...diagnose(observation), ...facts, links: [], actions: [], ...changes });
+  return diagnosisReport({ ...diagnose(observation), ...facts, links: [], page: PAGE, actions: [], ...changes });
 }
 
 const HOARDING: Scene = {
@@ -32,11 +34,16 @@ test("a symptom's remedy is left out, since it would mislead", () => {
   expect(text).not.toMatch(/would keep up|Add consumers/);
 });
 
+test('a step that only repeats the bad news gets no tick', () => {
+  const text = renderTerminal(reportOn({ phases: [{ seconds: 120, published: 10 }], clients: [] }));
+  expect(text).toMatch(/✗ 2\. Queue[\s\S]*\n- 3\. Consumers.*\n- 4\. Prefetch.*\n✓ 5\. Publishers/);
+});
+
 test('a guarded next step is offered only where the config allows it', () => {
   const verbs = (actions: string[]): unknown =>
-    reportOn(HOARDING, { actions }).buttons?.map((button) => 'verb' in button && button.verb);
-  expect(verbs([])).toEqual(['consumers', 'diagnose']);
-  expect(verbs(['close'])).toEqual(['consumers', 'close', 'diagnose']);
+    reportOn(HOARDING, { actions }).buttons?.map((button) => ('verb' in button ? button.verb : button.url));
+  expect(verbs([])).toEqual(['consumers', 'diagnose', PAGE.url]);
+  expect(verbs(['close'])).toEqual(['consumers', 'close', 'diagnose', PAGE.url]);
 });
 
 test.each<[string, Scene, Report['tone']]>([

@@ -10,7 +10,9 @@ function traceFirst(sketch: Sketch): string {
 
 test('draws a retry loop hop by hop, with its delay', () => {
   const text = traceFirst(RETRY_LOOP);
-  expect(text).toContain('The dead letters of orders go to orders.retry and come back. It is fed by events.');
+  expect(text).toContain(
+    'The dead letters of orders go to orders.retry and come back. Messages reach orders from events.',
+  );
   expect(text).toContain(
     [
       '  orders',

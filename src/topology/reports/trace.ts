@@ -62,7 +62,9 @@ function describeKind({ type, durable, exclusive, autoDelete }: TopologyQueue): 
 
 function describeFeeders(topology: Topology, name: string): Span[] {
   const sources = [...new Set(bindingsTo(topology, 'queue', name).map(({ source }) => source))];
-  return sources.length > 0 ? phrase`It is fed by ${codeList(sources, 3)}.` : phrase`It has no bindings.`;
+  return sources.length > 0
+    ? phrase`Messages reach ${code(name)} from ${codeList(sources, 3)}.`
+    : phrase`No binding leads to ${code(name)}.`;
 }
 
 function fateOfDeadLetters(topology: Topology, { name, type }: TopologyQueue): { sentence: Span[]; isBroken: boolean } {
