@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type Command, type Context, defineCommand, usageOf } from '../src/dispatch/command';
 import { findCommand } from '../src/dispatch/dispatch';
-import type { Block, Report } from '../src/report/report';
+import type { Block, Report, Span } from '../src/report/report';
 
 const GROUP_TITLES: Record<Command['group'], string> = {
   looks: 'Look (changes nothing)',
@@ -55,7 +55,7 @@ function overview(context: Context): Report {
 function explain(command: Command, context: Context): Report {
   const start = prefix(context, command.group);
   const facts = Object.entries<z.ZodType>(command.args.shape).flatMap(([label, { description }]) =>
-    description ? [{ text: [{ code: label }, ` ${description}`] }] : [],
+    description ? [{ text: [{ code: label }, ': ', ...withCode(description)] }] : [],
   );
   return {
     tone: 'info',
@@ -66,6 +66,14 @@ function explain(command: Command, context: Context): Report {
     ],
     data: { commands: [describe(command)] },
   };
+}
+
+/** Descriptions also make the reference, so they mark code as Markdown does. */
+function withCode(description: string): Span[] {
+  return description
+    .split('`')
+    .map((part, index) => (index % 2 === 1 ? { code: part } : part))
+    .filter(Boolean);
 }
 
 function example(command: Command, context: Context): string {

@@ -4,7 +4,7 @@ import { planButton, planReport } from '../src/actions/guard/plan-report';
 import { requirePlan } from '../src/actions/guard/record';
 import { waitingLine } from '../src/actions/guard/waiting';
 import { BotError } from '../src/common/errors';
-import { formatCount, plural } from '../src/common/format';
+import { plural } from '../src/common/format';
 import { defineCommand } from '../src/dispatch/command';
 import { channelMaySee, isInScope } from '../src/dispatch/scope';
 import type { Block } from '../src/report/report';
@@ -31,13 +31,22 @@ export const plansCommand = defineCommand({
     const waiting = plans.filter(({ state, expiresAt }) => state === 'waiting' && expiresAt > bot.now());
     return {
       tone: 'info',
-      headline: `${plural(running.length, 'action')} running, and ${formatCount(waiting.length)} waiting for approval.`,
+      headline: headlineOf(running.length, waiting.length),
       blocks: [...running.map(runningLine), ...waiting.map(waitingLine)],
       buttons: [{ label: 'Audit log', verb: 'audit', args: '' }],
       private: true,
     };
   },
 });
+
+function headlineOf(running: number, waiting: number): string {
+  if (running + waiting === 0) return 'No action is running or waiting for approval.';
+  const parts = [
+    running > 0 && `${plural(running, 'action is', 'actions are')} running.`,
+    waiting > 0 && `${plural(waiting, 'plan waits', 'plans wait')} for approval.`,
+  ];
+  return parts.filter(Boolean).join(' ');
+}
 
 function runningLine(plan: Plan): Block {
   const text = `${plan.paused ? 'Paused' : 'Running'}: ${plan.summary}.`;

@@ -18,6 +18,12 @@ test('a command explains itself', async () => {
   expect(json.commands).toEqual([expect.objectContaining({ name: 'help', usage: 'help [command]' })]);
 });
 
+test('code in a description is shown as code, without its backticks', async () => {
+  const { report } = await askInTerminal(NO_BROKER, 'help top');
+  expect(JSON.stringify(report.blocks)).toContain('{"code":"growth"}');
+  expect(JSON.stringify(report.blocks)).not.toContain('`');
+});
+
 test('no two commands answer to one word', () => {
   const verbs = commands.flatMap(({ name, aliases = [] }) => [name, ...aliases]);
   expect(new Set(verbs).size).toBe(verbs.length);
