@@ -7,6 +7,7 @@ import { APPROVER, CHANNEL, REQUESTER } from './workspace';
 const VHOST = 'shop';
 const ORDERS_A_SECOND = 8;
 const POISONED_AT_ONCE = 5;
+const LESS_THAN_A_NODE_USES = '64MiB';
 
 /** Something that a visitor can do to the shop. */
 export interface Lever {
@@ -68,6 +69,7 @@ export async function openShop(broker: Broker): Promise<Shop> {
         requesters: [REQUESTER, APPROVER],
         approvers: [REQUESTER, APPROVER],
         enable: ['park', 'purge', 'probe', 'tap', 'close'],
+        payloads: { show: 'orders.*' },
       },
     },
     stopConsumers,
@@ -78,7 +80,9 @@ export async function openShop(broker: Broker): Promise<Shop> {
       lever('Hang the consumers', () => hire(true)),
       startConsumers,
       poison,
-      lever('Raise a memory alarm', () => broker.raiseAlarm('memory')),
+      lever('Raise a memory alarm', async () => {
+        await broker.ctl('set_vm_memory_high_watermark', 'absolute', LESS_THAN_A_NODE_USES);
+      }),
       lever('Clear the alarm', () => broker.clearAlarm('memory')),
     ],
   };
@@ -103,6 +107,7 @@ async function declare(channel: Channel): Promise<void> {
     deadLetterRoutingKey: 'orders',
   });
   await channel.assertQueue('orders.dlq');
+  await channel.assertQueue('orders.parked');
   await channel.assertQueue('receipts');
   await channel.bindQueue('orders', 'shop', 'order.*');
   await channel.bindQueue('receipts', 'shop', 'order.created');

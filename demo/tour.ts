@@ -15,13 +15,13 @@ export async function playTour(slack: SlackStandIn, shop: Shop, broker: Broker):
     slack.add({ channel: CHANNEL, user: REQUESTER, text: `/rmq ${command}` });
     return show(await slack.ask(REQUESTER, CHANNEL, command, match));
   };
-  const count = async (queue: string): Promise<number | undefined> =>
-    (await broker.api<{ messages?: number }>('GET', ['queues', 'shop', queue])).messages;
+  const counts = (queue: string): Promise<{ messages?: number; consumers?: number }> =>
+    broker.api('GET', ['queues', 'shop', queue]);
 
   heading('1. Ask about a queue');
   await shop.poison.pull();
   narrate('The shop is open. The broker needs a few seconds for its first statistics.');
-  await waitFor(async () => (await count('orders.dlq')) && (await count('orders')) !== undefined);
+  await waitFor(async () => (await counts('orders.dlq')).messages && (await counts('orders')).consumers);
   await type('status orders');
 
   heading('2. The scheduled check finds late work');

@@ -7,12 +7,20 @@ import { BOT_USER, type Message, type View } from '../../test/support/slack/work
 import { CHANNEL, PEOPLE, withNames } from '../workspace';
 import type { Drawn } from './protocol';
 
-export function drawMessage({ ts, threadTs, user, onlyFor, blocks, plain, file }: Message): Drawn {
+export function drawMessage({ ts, threadTs, isBroadcast, user, onlyFor, blocks, plain, file }: Message): Drawn {
   const words: KnownBlock[] = [
     { type: 'section', text: { type: 'plain_text', text: plain.replace(BOT_USER, 'rmq-bot') } },
   ];
   const author = user === BOT_USER ? 'rmq-bot' : withNames(user);
-  return { id: ts, threadId: threadTs, author, onlyFor, file, ...drawBlocks(blocks.length > 0 ? blocks : words) };
+  return {
+    id: ts,
+    threadId: threadTs,
+    isBroadcast,
+    author,
+    onlyFor,
+    file,
+    ...drawBlocks(blocks.length > 0 ? blocks : words),
+  };
 }
 
 export function drawHome({ user, blocks }: View): Drawn {

@@ -4,6 +4,8 @@ export interface Drawn {
   /** A message's `ts`, or `home` for an App Home. */
   id: string;
   threadId?: string;
+  /** A reply that the channel shows too. */
+  isBroadcast?: boolean;
   author: string;
   onlyFor?: string;
   html: string;
@@ -22,10 +24,19 @@ export interface Update {
   questions: { id: string; user: string; text: string }[];
 }
 
+/** One line of the App Home's queue picker. */
+export interface Offer {
+  label: string;
+  value: string;
+}
+
+/** `search` is answered with offers, and the rest with nothing. */
 export type Deed = { user: string } & (
   | { kind: 'say'; text: string; threadId?: string }
   | { kind: 'press'; id: string; button: number }
   | { kind: 'answer'; text: string }
   | { kind: 'home' }
+  | { kind: 'search'; text: string }
+  | { kind: 'pick'; offer: Offer }
   | { kind: 'lever'; label: string }
 );

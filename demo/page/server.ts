@@ -9,7 +9,7 @@ import type { SlackStandIn } from '../../test/support/slack/stand-in';
 import type { Lever } from '../shop';
 import { CHANNEL, PEOPLE } from '../workspace';
 import { drawHome, drawMessage, homeId } from './draw';
-import type { Deed, Update } from './protocol';
+import type { Deed, Offer, Update } from './protocol';
 
 /** A Slack-like channel on loopback. Whatever a visitor does goes through the stand-in to the real bot. */
 export async function servePage(slack: SlackStandIn, levers: Lever[]): Promise<TestServer> {
@@ -19,7 +19,12 @@ export async function servePage(slack: SlackStandIn, levers: Lever[]): Promise<T
     const { host, origin = server.url } = request.headers;
     if (`http://${host}` !== server.url || origin !== server.url) throw new Error(`Open ${server.url}`);
     if (request.url === '/updates') return streamUpdates(slack, levers, response);
-    if (request.method === 'POST') await perform((await json(request)) as Deed, slack, levers);
+    if (request.method === 'POST') {
+      const deed = (await json(request)) as Deed;
+      if (deed.kind !== 'search') await perform(deed, slack, levers);
+      response.end(JSON.stringify(deed.kind === 'search' ? await search(deed.user, deed.text, slack) : []));
+      return;
+    }
     const [type, body] = files.get(request.url ?? '') ?? ['text/plain', ''];
     response.writeHead(200, { 'content-type': `${type}; charset=utf-8` }).end(body);
   };
@@ -59,7 +64,16 @@ function streamUpdates(slack: SlackStandIn, levers: Lever[], response: ServerRes
   send();
 }
 
-async function perform(deed: Deed, slack: SlackStandIn, levers: Lever[]): Promise<unknown> {
+async function search(user: string, typed: string, slack: SlackStandIn): Promise<Offer[]> {
+  const options = await slack.search(user, await slack.home(user, ''), typed);
+  return options.map(({ text, value = '' }) => ({ label: text.text, value }));
+}
+
+async function perform(
+  deed: Exclude<Deed, { kind: 'search' }>,
+  slack: SlackStandIn,
+  levers: Lever[],
+): Promise<unknown> {
   const { user } = deed;
   switch (deed.kind) {
     case 'say': {
@@ -77,6 +91,10 @@ async function perform(deed: Deed, slack: SlackStandIn, levers: Lever[]): Promis
       return slack.submit(user, deed.text);
     case 'home':
       return slack.openHome(user);
+    case 'pick': {
+      const { label: text, value } = deed.offer;
+      return slack.pick(user, await slack.home(user, ''), { text: { type: 'plain_text', text }, value });
+    }
     case 'lever':
       return levers.find(({ label }) => label === deed.label)?.pull();
   }

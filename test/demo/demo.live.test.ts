@@ -62,6 +62,14 @@ test.concurrent('after the tour, a visitor asks for a replay and approves it as 
     .getByText(/Replayed 2 /)
     .first()
     .waitFor();
+
+  await page.setViewportSize({ width: 375, height: 700 });
+  await type(page, '/rmq consumers orders');
+  await page.getByRole('cell', { name: 'order-worker-1' }).waitFor();
+  expect(await page.locator('#channel').evaluate((list) => list.scrollWidth - list.clientWidth)).toBe(0);
+
+  await button(page, 'Stop the consumers').click();
+  await page.locator('#channel').getByText('It is back.').waitFor();
 }, 280_000);
 
 test.concurrent("on a visitor's own broker it only looks, names stay text, and replies fit a phone", async () => {
@@ -80,6 +88,12 @@ test.concurrent("on a visitor's own broker it only looks, names stay text, and r
   await page.locator('article', { hasText: MARKUP }).getByRole('button', { name: 'Diagnose' }).last().waitFor();
   expect(await page.locator('article img[src=x]').count()).toBe(0);
   expect(await page.locator('#channel').evaluate((list) => list.scrollWidth - list.clientWidth)).toBe(0);
+
+  await button(page, 'App Home').click();
+  await button(page, 'Find a queue').click();
+  await page.getByRole('searchbox').fill('IMG');
+  await button(page, MARKUP).click();
+  await page.locator('#side').getByText('is empty').waitFor();
 
   const fromAnotherSite = { method: 'POST', body: '{"kind":"home"}', headers: { origin: 'http://other.example' } };
   expect((await fetch(new URL('/deeds', page.url()), fromAnotherSite)).status).toBe(400);

@@ -1,7 +1,9 @@
-import type { Deed, Drawn, Update } from '../protocol';
+import type { Deed, Drawn, Offer, Update } from '../protocol';
 
 const drawn = new Map<string, Drawn>();
 const user = find<HTMLSelectElement>('#user');
+const picker = find<HTMLDialogElement>('dialog');
+const typed = find<HTMLInputElement>('dialog input');
 let ids: string[] = [];
 /** The thread that is open at the side, or `home`. */
 let side: string | undefined;
@@ -17,12 +19,33 @@ function make<Tag extends keyof HTMLElementTagNameMap>(
   return Object.assign(document.createElement(tag), properties);
 }
 
-async function send(deed: Deed, done = ''): Promise<void> {
+async function send(deed: Deed, done = ''): Promise<Offer[]> {
   const response = await fetch('/deeds', { method: 'POST', body: JSON.stringify(deed) });
   find('#notice').textContent = response.ok ? done : await response.text();
+  return response.ok ? response.json() : [];
 }
 
-function article({ id, author, onlyFor, html, buttons, file }: Drawn, replies = 0): HTMLElement {
+function openPicker(): void {
+  typed.value = '';
+  picker.showModal();
+  offerQueues();
+}
+
+async function offerQueues(): Promise<void> {
+  const text = typed.value;
+  const offers = await send({ kind: 'search', user: user.value, text });
+  if (text !== typed.value) return;
+  const choices = offers.map((offer) => {
+    const onclick = (): void => {
+      picker.close();
+      send({ kind: 'pick', user: user.value, offer });
+    };
+    return make('button', { className: 'plain', textContent: offer.label, onclick });
+  });
+  find('#offers').replaceChildren(...(choices.length > 0 ? choices : ['No queue has such a name.']));
+}
+
+function article({ id, author, onlyFor, html, buttons, file }: Drawn): HTMLElement {
   const element = make('article', { className: onlyFor && ids.includes(id) ? 'private' : '' });
   // The server made this HTML with React, which escapes every name and payload.
   const body = make('div', { innerHTML: html });
@@ -35,14 +58,25 @@ function article({ id, author, onlyFor, html, buttons, file }: Drawn, replies = 
       else if (!question || confirm(question)) send({ kind: 'press', user: user.value, id, button });
     };
   }
+  // The library draws a menu that cannot be opened, with a line under it that says so.
+  const menu = body.querySelector<HTMLElement>('.slack_blocks_to_jsx__external_select_element');
+  menu?.lastElementChild?.remove();
+  if (menu) Object.assign(menu, { role: 'button', onclick: openPicker });
   const aside = make('small', { textContent: element.className ? 'Only visible to you' : '' });
   element.append(make('strong', { textContent: author }), aside, body);
   if (file) {
     const href = `data:text/plain;charset=utf-8,${encodeURIComponent(file.content)}`;
     element.append(make('a', { className: 'plain', textContent: file.filename, download: file.filename, href }));
   }
-  const textContent = `${replies} ${replies === 1 ? 'reply' : 'replies'}`;
-  if (replies > 0) element.append(make('button', { className: 'plain', textContent, onclick: () => openSide(id) }));
+  return element;
+}
+
+function channelArticle(message: Drawn, replies: number): HTMLElement {
+  const { id, threadId } = message;
+  const element = article(message);
+  const textContent = threadId ? 'Open its thread' : `${replies} ${replies === 1 ? 'reply' : 'replies'}`;
+  const onclick = (): void => openSide(threadId ?? id);
+  if (threadId || replies > 0) element.append(make('button', { className: 'plain', textContent, onclick }));
   return element;
 }
 
@@ -50,7 +84,7 @@ function fill(list: HTMLElement, articles: HTMLElement[]): void {
   const wasAtEnd = list.scrollHeight - list.scrollTop - list.clientHeight < 60;
   const { scrollTop } = list;
   list.replaceChildren(...articles);
-  list.scrollTop = wasAtEnd && list.id === 'channel' ? list.scrollHeight : scrollTop;
+  list.scrollTop = wasAtEnd && (list.id === 'channel' || side !== 'home') ? list.scrollHeight : scrollTop;
 }
 
 function paint(): void {
@@ -58,10 +92,10 @@ function paint(): void {
     .flatMap((id) => drawn.get(id) ?? [])
     .filter(({ onlyFor }) => (onlyFor ?? user.value) === user.value);
   const repliesTo = (id: string): Drawn[] => visible.filter(({ threadId }) => threadId === id);
-  const inChannel = visible.filter(({ threadId }) => !threadId);
+  const inChannel = visible.filter(({ threadId, isBroadcast }) => !threadId || isBroadcast);
   fill(
     find('#channel'),
-    inChannel.map((message) => article(message, repliesTo(message.id).length)),
+    inChannel.map((message) => channelArticle(message, repliesTo(message.id).length)),
   );
   const first = drawn.get(side === 'home' ? `home-${user.value}` : (side ?? ''));
   fill(find('#side'), first ? [first, ...repliesTo(first.id)].map((message) => article(message)) : []);
@@ -81,7 +115,7 @@ function furnish({ people, levers }: Update): void {
   const shop = Object.assign(find<HTMLDetailsElement>('#shop'), { hidden: levers.length === 0 });
   shop.open = window.innerWidth > 760;
   for (const label of levers) {
-    const onclick = (): Promise<void> =>
+    const onclick = (): Promise<unknown> =>
       send({ kind: 'lever', user: user.value, label }, `Done: ${label.toLowerCase()}.`);
     find('#levers').append(make('button', { textContent: label, onclick }));
   }
@@ -99,6 +133,7 @@ function sendFrom(form: HTMLElement, threadId: () => string | undefined): void {
 
 sendFrom(find('#to-channel'), () => undefined);
 sendFrom(find('#to-thread'), () => side);
+typed.oninput = offerQueues;
 user.onchange = (): void => openSide(side);
 find('#home').onclick = (): void => openSide('home');
 find('#close').onclick = (): void => openSide(undefined);

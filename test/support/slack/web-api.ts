@@ -11,6 +11,7 @@ export interface Args {
   usergroup?: string;
   ts?: string;
   thread_ts?: string;
+  reply_broadcast?: boolean | string;
   oldest?: string;
   limit?: string;
   text?: string;
@@ -69,7 +70,7 @@ export const METHODS: Record<string, Method> = {
     return {};
   },
 
-  'chat.postMessage': ({ channel = '', text, blocks, thread_ts, metadata }, { workspace, scopes }) => {
+  'chat.postMessage': ({ channel = '', text, blocks, thread_ts, reply_broadcast, metadata }, { workspace, scopes }) => {
     enter(workspace, channel, scopes.has('chat:write.public'));
     checkContent(text, blocks);
     const message = workspace.add({
@@ -77,6 +78,7 @@ export const METHODS: Record<string, Method> = {
       text,
       blocks,
       threadTs: workspace.find(channel, thread_ts)?.ts,
+      isBroadcast: String(reply_broadcast) === 'true',
       metadata: metadata?.event_type.includes('.') ? undefined : metadata,
     });
     return { channel, ts: message.ts, message: onTheWire(message, true) };

@@ -14,6 +14,8 @@ export interface Message extends Reading {
   channel: string;
   ts: string;
   threadTs?: string;
+  /** A reply in a thread that the channel shows too. */
+  isBroadcast?: boolean;
   /** The author. */
   user: string;
   /** Set on an ephemeral message: the one person who sees it. */
