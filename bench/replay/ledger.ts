@@ -1,3 +1,5 @@
+import { REPLAY_ID } from '../../src/actions/mover/marks';
+import { addTo } from '../../src/actions/mover/tally';
 import { Publisher } from '../../src/rabbitmq/amqp/publisher';
 import { AWKWARD_PROPERTIES, isIntact } from '../../test/actions/replay/awkward';
 import type { Shop } from '../../test/actions/replay/shop';
@@ -8,8 +10,17 @@ export interface Count {
   moved: number;
   lost: number;
   duplicated: number;
+  /** The most duplicates that any one of the bot's runs left behind. */
+  duplicatedByOneRun: number;
   misrouted: number;
   altered: number;
+}
+
+interface Copies {
+  rightful: number;
+  stray: number;
+  /** For each copy at the destination, in order: the run that sent it, if it says. */
+  sentBy: (string | undefined)[];
 }
 
 const BODY_BYTES = 1024;
@@ -44,7 +55,7 @@ export class Ledger {
     const queues = await shop.broker.api<{ name: string }[]>('GET', ['queues', shop.vhost]);
     await waitFor(async () => (await shop.channel.checkQueue('orders.dlq')).consumerCount === 0);
     const count = { messages: homes.length, moved: 0, lost: 0, duplicated: 0, misrouted: 0, altered: 0 };
-    const copies = homes.map(() => ({ rightful: 0, stray: 0, isMoved: false }));
+    const copies = homes.map((): Copies => ({ rightful: 0, stray: 0, sentBy: [] }));
     for (const { name } of queues) {
       for (const { body, properties } of await shop.drain(name)) {
         const number = Number.parseInt(body, 10);
@@ -52,17 +63,26 @@ export class Ledger {
         if (!found || body !== bodyOf(number) || !isIntact(properties.bytes)) count.altered++;
         if (!found) continue;
         found[name === homes[number] || name === 'orders.dlq' ? 'rightful' : 'stray']++;
-        found.isMoved ||= name === homes[number] && name !== 'orders.dlq';
+        if (name === homes[number] && name !== 'orders.dlq') found.sentBy.push(properties.headerText(REPLAY_ID));
       }
     }
-    for (const { rightful, stray, isMoved } of copies) {
-      count.moved += Number(isMoved);
+    for (const { rightful, stray, sentBy } of copies) {
+      count.moved += Number(sentBy.length > 0);
       count.lost += Number(rightful + stray === 0);
       count.duplicated += Math.max(0, rightful - 1);
       count.misrouted += stray;
     }
-    return { ...count, lost: Math.max(0, count.lost - this.destroyed) };
+    return { ...count, lost: Math.max(0, count.lost - this.destroyed), duplicatedByOneRun: mostByOneRun(copies) };
   }
+}
+
+/** A run duplicated each message that it sent and did not remove: one that was sent again, or is still a dead letter. */
+function mostByOneRun(copies: Copies[]): number {
+  const byRun = new Map<string, number>();
+  for (const { rightful, sentBy } of copies) {
+    for (const run of sentBy.slice(0, rightful - 1)) if (run !== undefined) addTo(byRun, run);
+  }
+  return Math.max(0, ...byRun.values());
 }
 
 interface Staging {

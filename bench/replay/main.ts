@@ -1,5 +1,6 @@
 /** `npm run bench:replay [-- name…]`: the bot's replay beside the broker's shovel, on a broker of its own. */
 import { cpus } from 'node:os';
+import { WINDOW } from '../../src/actions/mover/mover';
 import { formatCount } from '../../src/common/format';
 import { QUORUM, Shop } from '../../test/actions/replay/shop';
 import { type Broker, startBroker } from '../../test/support/broker';
@@ -24,6 +25,10 @@ async function play(broker: Broker, fault: Fault, contender: Contender): Promise
   return count;
 }
 
+function keepsGuarantees({ lost, misrouted, altered, duplicated, duplicatedByOneRun }: Count, fault: Fault): boolean {
+  return lost + misrouted + altered === 0 && duplicated <= (fault.mayDuplicate ?? 0) && duplicatedByOneRun <= WINDOW;
+}
+
 function printRow(cells: string[]): void {
   console.log(`| ${cells.join(' | ')} |`);
 }
@@ -36,7 +41,8 @@ async function compare(broker: Broker, faults: Fault[]): Promise<void> {
     const [ours, theirs] = [await play(broker, fault, bot), await play(broker, fault, shovel)];
     const cells = COLUMNS.map((column) => `${formatCount(ours[column])} / ${formatCount(theirs[column])}`);
     printRow([fault.title, formatCount(ours.messages), ...cells]);
-    if (ours.lost + ours.misrouted + ours.altered > 0 || ours.duplicated > (fault.mayDuplicate ?? 0)) {
+    if (process.env.VERBOSE) console.error(`One run duplicated at most ${formatCount(ours.duplicatedByOneRun)}.`);
+    if (!keepsGuarantees(ours, fault)) {
       console.error(`The bot broke a guarantee under "${fault.name}".`);
       process.exitCode = 1;
     }
