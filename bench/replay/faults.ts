@@ -10,7 +10,9 @@ import type { Job, Move } from './contenders';
 import type { Ledger } from './ledger';
 
 export interface Scene {
+  /** The node that the contenders connect to, and the rest of its cluster. */
   broker: Broker;
+  peers: Broker[];
   shop: Shop;
   ledger: Ledger;
   prepare(job?: Job): Promise<Move>;
@@ -29,7 +31,7 @@ export interface Fault {
 const KILLS = 20;
 const TO_EXCHANGE: Job = { target: { 'dest-exchange': 'shop' } };
 
-async function toTheEnd({ prepare }: Scene, job?: Job): Promise<void> {
+export async function toTheEnd({ prepare }: Scene, job?: Job): Promise<void> {
   const move = await prepare(job);
   await move.start();
   await move.finish();
@@ -46,7 +48,7 @@ async function requireUnfinished(shop: Shop): Promise<void> {
   if ((await shop.ready('orders.dlq')) === 0) throw new Error('The move had ended before the fault struck.');
 }
 
-function inMidRun(messages: number, strike: (scene: Scene, move: Move) => Promise<unknown>, job?: Job): Fault['play'] {
+export function inMidRun(messages: number, strike: (scene: Scene, move: Move) => Promise<unknown>, job?: Job): Fault['play'] {
   return async (scene) => {
     await scene.ledger.fail(messages);
     const move = await scene.prepare(job);

@@ -24,7 +24,8 @@ interface Copies {
 }
 
 const BODY_BYTES = 1024;
-const BATCH = 1000;
+/** A quorum queue gives one consumer no more at once. */
+const BATCH = 2000;
 
 /** Knows each message that was staged and where it belongs, and finds out from the queues what became of it. */
 export class Ledger {
@@ -46,8 +47,8 @@ export class Ledger {
         return { exchange: 'shop', routingKey, properties, body };
       });
       await publisher.send(batch);
+      await this.shop.reject(queue);
     }
-    await this.shop.reject(queue);
   }
 
   async count(): Promise<Count> {

@@ -3,9 +3,10 @@ import { cpus } from 'node:os';
 import { WINDOW } from '../../src/actions/mover/mover';
 import { formatCount } from '../../src/common/format';
 import { QUORUM, Shop } from '../../test/actions/replay/shop';
-import { type Broker, startBroker } from '../../test/support/broker';
+import { type Broker, type Cluster, startCluster } from '../../test/support/broker';
 import { bot, type Contender, shovel } from './contenders';
 import { FAULTS, type Fault } from './faults';
+import { LEADER_FAULTS } from './leader-faults';
 import { type Count, Ledger } from './ledger';
 import { measureMemory, measureSpeed } from './speed';
 
@@ -16,10 +17,10 @@ const MEASURES: Record<string, (broker: Broker) => Promise<void>> = {
 };
 const COLUMNS = ['moved', 'lost', 'duplicated', 'misrouted', 'altered'] as const;
 
-async function play(broker: Broker, fault: Fault, contender: Contender): Promise<Count> {
+async function play({ nodes: [broker, ...peers] }: Cluster, fault: Fault, contender: Contender): Promise<Count> {
   const shop = await Shop.open(broker, fault);
   const ledger = new Ledger(shop);
-  await fault.play({ broker, shop, ledger, prepare: (job = {}) => contender(shop, job) });
+  await fault.play({ broker, peers, shop, ledger, prepare: (job = {}) => contender(shop, job) });
   const count = await ledger.count();
   await shop.close();
   return count;
@@ -33,12 +34,15 @@ function printRow(cells: string[]): void {
   console.log(`| ${cells.join(' | ')} |`);
 }
 
-async function compare(broker: Broker, faults: Fault[]): Promise<void> {
+function printHeading(): void {
   console.log('\nEach cell is the bot / the shovel.\n');
   printRow(['Fault', 'Messages', 'Moved', 'Lost', 'Duplicated', 'Misrouted', 'Altered']);
   printRow(['---', '--:', ...COLUMNS.map(() => '--:')]);
+}
+
+async function compare(cluster: Cluster, faults: Fault[]): Promise<void> {
   for (const fault of faults) {
-    const [ours, theirs] = [await play(broker, fault, bot), await play(broker, fault, shovel)];
+    const [ours, theirs] = [await play(cluster, fault, bot), await play(cluster, fault, shovel)];
     const cells = COLUMNS.map((column) => `${formatCount(ours[column])} / ${formatCount(theirs[column])}`);
     printRow([fault.title, formatCount(ours.messages), ...cells]);
     if (process.env.VERBOSE) console.error(`One run duplicated at most ${formatCount(ours.duplicatedByOneRun)}.`);
@@ -49,22 +53,32 @@ async function compare(broker: Broker, faults: Fault[]): Promise<void> {
   }
 }
 
+async function onCluster(size: number, work: (cluster: Cluster) => Promise<void>): Promise<void> {
+  const cluster = await startCluster(size);
+  try {
+    await work(cluster);
+  } finally {
+    await cluster.stop();
+  }
+}
+
 async function main(asked: string[]): Promise<void> {
-  const known = [...FAULTS.map(({ name }) => name), ...Object.keys(MEASURES)];
+  const known = [...[...FAULTS, ...LEADER_FAULTS].map(({ name }) => name), ...Object.keys(MEASURES)];
   const unknown = asked.find((name) => !known.includes(name));
   if (unknown !== undefined) throw new Error(`There is no scenario "${unknown}". There are: ${known.join(', ')}.`);
   const names = asked.length > 0 ? asked : known;
-  const broker = await startBroker();
-  try {
+  const isAsked = ({ name }: Fault): boolean => names.includes(name);
+  const [faults, leaderFaults] = [FAULTS.filter(isAsked), LEADER_FAULTS.filter(isAsked)];
+  await onCluster(1, async (single) => {
+    const [broker] = single.nodes;
     console.log(`RabbitMQ ${broker.version}, Node ${process.version}, ${cpus().length} × ${cpus()[0]?.model}`);
-    const faults = FAULTS.filter(({ name }) => names.includes(name));
-    if (faults.length > 0) await compare(broker, faults);
+    if (faults.length + leaderFaults.length > 0) printHeading();
+    await compare(single, faults);
+    if (leaderFaults.length > 0) await onCluster(3, (three) => compare(three, leaderFaults));
     for (const [name, measure] of Object.entries(MEASURES)) {
       if (names.includes(name)) await measure(broker);
     }
-  } finally {
-    await broker.stop();
-  }
+  });
 }
 
 main(process.argv.slice(2)).then(

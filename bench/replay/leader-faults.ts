@@ -1,0 +1,62 @@
+/** Faults on three nodes, where both queues are quorum queues and a node that leads one is killed. */
+import { WINDOW } from '../../src/actions/mover/mover';
+import { DEAD_LETTERED, QUORUM } from '../../test/actions/replay/shop';
+import type { Broker } from '../../test/support/broker';
+import { waitFor } from '../../test/support/wait';
+import { type Fault, inMidRun, type Scene } from './faults';
+
+const MESSAGES = 10_000;
+const QUEUES = {
+  orders: { args: { ...QUORUM, ...DEAD_LETTERED }, exchange: 'shop', key: 'order.*' },
+  'orders.dlq': { args: QUORUM, exchange: 'dlx', key: '' },
+};
+
+type Name = keyof typeof QUEUES;
+
+/** A quorum queue is first led by the node that it was declared on. */
+async function leadFrom(node: Broker, { shop }: Scene, queue: Name): Promise<void> {
+  const { args, exchange, key } = QUEUES[queue];
+  await shop.channel.deleteQueue(queue);
+  await node.declareQueue(shop.vhost, queue, args);
+  await shop.channel.bindQueue(queue, exchange, key);
+}
+
+async function requireLeader(node: Broker, { shop }: Scene, queue: Name): Promise<void> {
+  const read = (): Promise<{ leader?: string; online?: string[] }> => node.api('GET', ['queues', shop.vhost, queue]);
+  await waitFor(
+    async () => {
+      const { leader, online } = await read();
+      return leader === node.nodeName && online?.length === 3;
+    },
+    { what: `${node.nodeName} to lead three replicas of ${queue}` },
+  );
+}
+
+/** The node stays down until the move has ended. */
+function killingLeaderOf(queue: Name): Fault['play'] {
+  return async (scene) => {
+    const [victim] = scene.peers;
+    if (!victim) throw new Error('This fault needs a cluster.');
+    await leadFrom(victim, scene, queue);
+    await requireLeader(victim, scene, queue);
+    await inMidRun(MESSAGES, () => victim.kill())(scene);
+    await victim.restart();
+  };
+}
+
+const ON_THREE_NODES = { dlq: QUORUM, orders: QUORUM, mayDuplicate: WINDOW };
+
+export const LEADER_FAULTS: Fault[] = [
+  {
+    ...ON_THREE_NODES,
+    name: 'destination-leader',
+    title: "Three nodes: the destination's leader is killed in mid-run",
+    play: killingLeaderOf('orders'),
+  },
+  {
+    ...ON_THREE_NODES,
+    name: 'source-leader',
+    title: "Three nodes: the source's leader is killed in mid-run",
+    play: killingLeaderOf('orders.dlq'),
+  },
+];
