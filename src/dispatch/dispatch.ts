@@ -7,6 +7,7 @@ import type { CommandButton, Report } from '../report/report';
 import type { Bot, Caller } from '../runtime/bot';
 import { commonOptionsSchema, nameArguments, parseArguments, type TypedArguments } from './arguments';
 import type { Command, Context } from './command';
+import { auditingRefusal, auditRefusal } from './refusals';
 import { channelSettings, resolveScope } from './scope';
 import { type Word, writeArgs, writeWord } from './words';
 
@@ -79,7 +80,7 @@ function withThreadsQueue(command: Command, typed: TypedArguments, caller?: Call
   return { cluster, vhost, queue: name, ...typed };
 }
 
-function run(command: Command, typed: TypedArguments, setting: Setting): Promise<Report> {
+async function run(command: Command, typed: TypedArguments, setting: Setting): Promise<Report> {
   const { commands, now, slack } = setting;
   const options = parseArguments(command, commonOptionsSchema, typed);
   const args = parseArguments(command, command.args, typed);
@@ -92,6 +93,19 @@ function run(command: Command, typed: TypedArguments, setting: Setting): Promise
     return { config, commands, now, ...resolveScope(hurried, options, channel), ...slack };
   };
   if (command.group === 'looks') return command.run(args, connect());
-  if (slack) return command.run(args, { ...connect(), ...slack });
-  throw new BotError('needs-slack', `${command.name} needs the running bot: type /rmq ${command.name} in Slack.`);
+  if (!slack) {
+    throw new BotError('needs-slack', `${command.name} needs the running bot: type /rmq ${command.name} in Slack.`);
+  }
+  if (command.group === 'state') return command.run(args, { ...connect(), ...slack });
+
+  const about = { queue: typeof args.queue === 'string' ? args.queue : undefined };
+  let context: Context;
+  try {
+    context = connect();
+  } catch (error) {
+    // Whatever its code: a cluster that the channel may not see is "not found", so as not to give it away.
+    if (error instanceof BotError) await auditRefusal(slack, command.name, about, error);
+    throw error;
+  }
+  return auditingRefusal(slack, command.name, about, () => command.run(args, { ...context, ...slack }));
 }

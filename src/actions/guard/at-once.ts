@@ -1,11 +1,12 @@
 import { BotError, refusal } from '../../common/errors';
 import type { SlackContext } from '../../dispatch/command';
+import { auditingRefusal } from '../../dispatch/refusals';
 import type { Report } from '../../report/report';
 import { plainText } from '../../report/text';
 import { audit } from '../../store/audit';
 import type { Lease } from '../../store/store';
 import type { Outcome, Place, Run } from './action';
-import { auditingRefusal, requireRequester } from './authorise';
+import { requireRequester } from './authorise';
 import { whileHolding } from './locks';
 import { targetOf } from './plan';
 import { newId } from './request';

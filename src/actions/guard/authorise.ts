@@ -1,11 +1,11 @@
-import { BotError, hasCode, refusal } from '../../common/errors';
+import { BotError, refusal } from '../../common/errors';
 import { type ActionName, type ActionSettings, actionsSchema } from '../../config/actions';
 import type { Config } from '../../config/schema';
 import type { SlackContext } from '../../dispatch/command';
+import { auditingRefusal } from '../../dispatch/refusals';
 import type { Bot, Person } from '../../runtime/bot';
-import { audit } from '../../store/audit';
 import type { Place } from './action';
-import { type Plan, type Target, targetOf } from './plan';
+import { type Plan, targetOf } from './plan';
 import { everyone, isEnabled, type Subject, type Terms, termsFor } from './rules';
 import type { Standing } from './transitions';
 
@@ -45,25 +45,6 @@ export async function requireRequester(
     const here = target ? ' here' : '';
     throw new BotError('not-allowed', `You are not allowed to ask for ${action}${here}: only its requesters may.`);
   });
-}
-
-export async function auditingRefusal<T>(
-  { bot, caller }: SlackContext,
-  action: string,
-  target: (Partial<Target> & { planId?: string }) | undefined,
-  work: () => Promise<T>,
-): Promise<T> {
-  try {
-    return await work();
-  } catch (error) {
-    if (hasCode(error, 'refused', 'not-allowed')) {
-      const entry = { at: bot.now(), userId: caller.userId, action, event: 'refused', summary: error.message };
-      await bot.store
-        .commit([audit({ ...entry, ...target })])
-        .catch((err: unknown) => bot.log.warn({ err, ...entry }, 'A refusal could not be audited'));
-    }
-    throw error;
-  }
 }
 
 export async function standingOf(bot: Bot, person: Person, plan: Plan): Promise<Standing> {

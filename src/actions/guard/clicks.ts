@@ -1,12 +1,13 @@
 import { z } from 'zod';
 import { BotError, hasCode, refusal } from '../../common/errors';
 import type { SlackContext } from '../../dispatch/command';
+import { auditingRefusal } from '../../dispatch/refusals';
 import { channelMaySee, isInScope } from '../../dispatch/scope';
 import { withDeadline } from '../../rabbitmq/cluster';
 import type { Report } from '../../report/report';
 import type { Bot } from '../../runtime/bot';
 import type { Action } from './action';
-import { allowedTerms, auditingRefusal, standingOf, standingToStop } from './authorise';
+import { allowedTerms, standingOf, standingToStop } from './authorise';
 import { Holding, locksOn, runLock } from './locks';
 import { listOpenPlans, type Plan, readPlan } from './plan';
 import { advancePlan, auditPlan, requirePlan } from './record';

@@ -185,6 +185,16 @@ test.concurrent('rules protect queues, and channels keep their limits', async ()
   expect((await a.ask(guest, 'audit')).text).toContain('No audit record');
 });
 
+test.concurrent("a request beyond a channel's limits is audited, for other channels to see", async () => {
+  const channels = { C0GUESTS: { onlyVhosts: 'demo' }, C0STAGING: { onlyClusters: 'staging' } };
+  const { a, store } = await stage({}, { channels });
+  await a.ask({ userId: 'U0ADA', channelId: 'C0GUESTS' }, 'count orders.dlq vhost=shop');
+  await a.ask({ userId: 'U0DEV', channelId: 'C0STAGING' }, 'count orders.dlq cluster=test');
+  expect(await auditTrail(store)).toEqual(['refused U0ADA', 'refused U0DEV']);
+  expect((await a.ask('U0BOB', 'audit orders.dlq')).text).toMatch(/No cluster named "test".*the vhost "shop"/s);
+  expect((await a.ask({ channelId: 'C0GUESTS' }, 'audit')).text).toContain('No audit record');
+});
+
 test.concurrent('a look needs a requester and no approver, and is audited before it reads', async () => {
   const { a, store } = await stage();
   expect((await a.ask('U0BOB', 'look orders.dlq')).json.error.code).toBe('not-allowed');
