@@ -184,6 +184,7 @@ test('three replicas do everything once, and one carries on when another is kill
     'replay interrupted',
     'replay approved',
     'replay requested',
+    'replay sample',
   ]);
   expect(replay.plain).toMatch(/Interrupted.*of 2,000/s);
   expect((await ready(east().channel, 'orders')) - movedWhileFrozen).toBeLessThanOrEqual(REPLAY_RATE);

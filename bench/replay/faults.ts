@@ -48,7 +48,11 @@ async function requireUnfinished(shop: Shop): Promise<void> {
   if ((await shop.ready('orders.dlq')) === 0) throw new Error('The move had ended before the fault struck.');
 }
 
-export function inMidRun(messages: number, strike: (scene: Scene, move: Move) => Promise<unknown>, job?: Job): Fault['play'] {
+export function inMidRun(
+  messages: number,
+  strike: (scene: Scene, move: Move) => Promise<unknown>,
+  job?: Job,
+): Fault['play'] {
   return async (scene) => {
     await scene.ledger.fail(messages);
     const move = await scene.prepare(job);

@@ -1,49 +1,64 @@
 import { BotError, refusal } from '../../common/errors';
+import type { ActionName } from '../../config/actions';
 import type { SlackContext } from '../../dispatch/command';
 import { auditingRefusal } from '../../dispatch/refusals';
 import type { Report } from '../../report/report';
 import { plainText } from '../../report/text';
-import { audit } from '../../store/audit';
-import type { Lease } from '../../store/store';
+import { type AuditEntry, audit } from '../../store/audit';
 import type { Outcome, Place, Run } from './action';
 import { requireRequester } from './authorise';
-import { whileHolding } from './locks';
+import { type Holding, whileHolding } from './locks';
 import { targetOf } from './plan';
 import { newId } from './request';
 import { siteOf } from './site';
 
 export interface Look {
-  name: 'dlq' | 'inspect';
+  name: ActionName;
   place: Place;
   /** Such as `read up to 500 messages of orders.dlq`. */
   summary: string;
 }
 
+/** Reading marks messages as redelivered at the least, so it is done alone on the queue, and only once it is audited. */
+export function whileReading<T>(
+  look: Look,
+  context: SlackContext,
+  record: Pick<AuditEntry, 'event' | 'planId'>,
+  read: (holding: Holding) => Promise<T>,
+): Promise<T> {
+  const { bot } = context;
+  return whileHolding(bot, look.place, async (holding) => {
+    const outcome = await bot.store.commit([audit({ ...entryFor(look, context), ...record })], holding.lease);
+    if (outcome !== 'committed') throw refusal('This replica lost its hold on the queue, and read nothing. Try again.');
+    return read(holding);
+  });
+}
+
+function entryFor({ name, place, summary }: Look, { bot, caller }: SlackContext): Omit<AuditEntry, 'event'> {
+  return { at: bot.now(), userId: caller.userId, action: name, summary, ...targetOf(place) };
+}
+
 /** For reading messages, which needs no approver: it is authorised, alone on the queue, and audited before and after. */
 export async function actAtOnce(
-  { name: action, place, summary }: Look,
+  look: Look,
   context: SlackContext,
   work: (run: Run) => Promise<Outcome>,
 ): Promise<Report> {
-  const { bot, caller } = context;
+  const { bot } = context;
+  const { name: action, place } = look;
   const target = targetOf(place);
   const planId = newId();
 
-  async function record(event: string, text: string, lease?: Lease): Promise<void> {
-    const entry = { at: bot.now(), userId: caller.userId, action, event, summary: text, ...target, planId };
-    if ((await bot.store.commit([audit(entry)], lease)) === 'committed') return;
-    throw refusal('This replica lost its hold on the queue, and read nothing. Try again.');
-  }
-
   // By now the messages have been read, and the asker should hear of that even if the store is gone.
-  function recordEnd(event: string, text: string): Promise<void> {
-    return record(event, text).catch((err: unknown) => bot.log.warn({ err, planId, event }, 'An end was not audited'));
+  async function recordEnd(event: string, summary: string): Promise<void> {
+    await bot.store
+      .commit([audit({ ...entryFor(look, context), event, summary, planId })])
+      .catch((err: unknown) => bot.log.warn({ err, planId, event }, 'An end was not audited'));
   }
 
   await requireRequester(context, action, place);
   return auditingRefusal(context, action, target, () =>
-    whileHolding(bot, place, async (holding) => {
-      await record('started', summary, holding.lease);
+    whileReading(look, context, { event: 'started', planId }, async (holding) => {
       const run: Run = {
         ...siteOf(bot, target.cluster, planId),
         signal: holding.signal,

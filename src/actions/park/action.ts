@@ -16,8 +16,8 @@ import { Sentry } from '../mover/sentry';
 import { withMover } from '../mover/session';
 import { openingOf, readyIn, survey } from '../mover/survey';
 import { accountFor, totalOf } from '../mover/tally';
-import { type Details, detailsSchema, isFiltered, type ReplayArgs } from '../replay/details';
-import { againButton, checkReplay, describeFilter, filterOf } from '../replay/plan';
+import { type Details, describeFilter, detailsSchema, isFiltered, type ReplayArgs } from '../replay/details';
+import { againButton, checkReplay, filterOf } from '../replay/plan';
 import { filterMatcher } from '../replay/select';
 
 type ParkArgs = Omit<ReplayArgs, 'via' | 'rate'>;

@@ -48,5 +48,13 @@ export function isFiltered(filter: Filter): boolean {
   return Object.values(filter).some((value) => value !== undefined);
 }
 
+/** Such as `, only those with origin=orders`, for a plan's summary. */
+export function describeFilter({ origin, reason, exception, match, sinceAt }: Filter): string {
+  const since =
+    sinceAt === undefined ? undefined : `${new Date(sinceAt).toISOString().slice(0, 16).replace('T', ' ')} UTC`;
+  const parts = Object.entries({ origin, reason, exception, match, since }).filter(([, value]) => value !== undefined);
+  return parts.length > 0 ? `, only those with ${parts.map(([key, value]) => `${key}=${value}`).join(' ')}` : '';
+}
+
 /** For a destination with no consumers, whose spare capacity cannot be seen. */
 export const DEFAULT_RATE = 200;

@@ -1,20 +1,20 @@
 /** What a replay would move, and where: from a sample where reading is safe, else from the topology. */
 import { randomUUID } from 'node:crypto';
 import { isGlob } from '../../common/names';
+import type { SlackContext } from '../../dispatch/command';
 import { type QueueRef, queueKey } from '../../model/queue';
-import type { Bot } from '../../runtime/bot';
 import { DEFAULT_EXCHANGE, queueNamed, type Topology } from '../../topology/topology';
 import { readFailure } from '../dead-letters/failure';
 import { type Inspection, inspections } from '../dead-letters/groups';
 import { workQueuesBehind, workQueuesNamedLike } from '../dead-letters/paths';
-import { takeSample } from '../dead-letters/sample';
-import { whileHolding } from '../guard/locks';
+import { MOST_SAMPLED, takeSample } from '../dead-letters/sample';
+import { whileReading } from '../guard/at-once';
 import { losesItsWayBack } from '../mover/by-name';
 import { deliveryLimitOf, meanSize } from '../mover/limits';
 import type { Survey } from '../mover/survey';
 import { addTo, type StayReason, totalOf } from '../mover/tally';
 import { addressFor } from './addresses';
-import type { Details } from './details';
+import { type Details, describeFilter } from './details';
 import { causeMatcher, originMatcher, selectorFor } from './select';
 
 export interface Estimate {
@@ -41,7 +41,12 @@ export interface Estimate {
 
 export type Selection = Pick<Details, 'queue' | 'filter' | 'to' | 'maxReplays' | 'most' | 'toLook'>;
 
-export async function estimate(bot: Bot, found: Survey, ref: QueueRef, selection: Selection): Promise<Estimate> {
+export async function estimate(
+  context: SlackContext,
+  found: Survey,
+  ref: QueueRef,
+  selection: Selection,
+): Promise<Estimate> {
   const { cluster, topology, source } = found;
   const result: Estimate = {
     looked: 0,
@@ -55,9 +60,13 @@ export async function estimate(bot: Bot, found: Survey, ref: QueueRef, selection
     byFramework: false,
     size: meanSize(source),
   };
-  if (!deliveryLimitOf(topology, source))
-    await whileHolding(bot, { cluster, ref }, () => addSample(result, found, selection));
-  else addInspection(result, (await bot.store.get(inspections, queueKey(ref)))?.value, selection);
+  if (deliveryLimitOf(topology, source)) {
+    addInspection(result, (await context.bot.store.get(inspections, queueKey(ref)))?.value, selection);
+  } else {
+    const summary = `read up to ${MOST_SAMPLED} messages of ${source.name} to plan a replay${describeFilter(selection.filter)}`;
+    const look = { name: 'replay', place: { cluster, ref }, summary } as const;
+    await whileReading(look, context, { event: 'sample' }, () => addSample(result, found, selection));
+  }
   if (result.isExact) return result;
   const candidates = selection.to === undefined ? likelyOrigins(topology, selection) : [selection.to];
   result.possible = candidates.filter((name) => !result.moves.has(name) && name !== source.name);

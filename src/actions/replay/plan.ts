@@ -18,7 +18,7 @@ import {
   whyNotTo,
 } from '../mover/survey';
 import { STAY_REASONS, totalOf } from '../mover/tally';
-import { type Details, type Filter, isFiltered, type ReplayArgs } from './details';
+import { type Details, describeFilter, type Filter, isFiltered, type ReplayArgs } from './details';
 import { type Estimate, estimate, type Selection } from './estimate';
 import { planReport } from './plan-report';
 import { readDestination, readUsualGrowth } from './reading';
@@ -30,14 +30,6 @@ const MOST_CHOICES = 4;
 
 export function filterOf({ origin, reason, exception, match, since }: Omit<ReplayArgs, 'via'>, now: number): Filter {
   return { origin, reason, exception, match, sinceAt: since === undefined ? undefined : now - since * SECOND_MS };
-}
-
-/** Such as ` (origin orders, match "timeout")`, for a plan's summary. */
-export function describeFilter({ origin, reason, exception, match, sinceAt }: Filter): string {
-  const since =
-    sinceAt === undefined ? undefined : `${new Date(sinceAt).toISOString().slice(0, 16).replace('T', ' ')} UTC`;
-  const parts = Object.entries({ origin, reason, exception, match, since }).filter(([, value]) => value !== undefined);
-  return parts.length > 0 ? `, only those with ${parts.map(([key, value]) => `${key}=${value}`).join(' ')}` : '';
 }
 
 export function againButton(
@@ -75,7 +67,7 @@ export async function planReplay(
       toLook,
       most: Math.min(args.count ?? toLook, toLook),
     };
-    const expected = await estimate(bot, found, ref, selection);
+    const expected = await estimate(context, found, ref, selection);
     const most = expected.isExact ? totalOf(expected.moves) : selection.most;
     const { levels, leftOut } = await chooseDestinations(found, gauge, expected, most);
     const destinations = [...levels.keys()].map((name) => ({ queue: name, atMost: atMostTo(name, expected, most) }));

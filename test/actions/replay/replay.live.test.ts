@@ -1,3 +1,4 @@
+import { BotError } from '../../../src/common/errors';
 import { Publisher } from '../../../src/rabbitmq/amqp/publisher';
 import { waitFor } from '../../support/wait';
 import { planWhen } from '../records';
@@ -176,6 +177,24 @@ test.concurrent(
 
     expect((await desk.result(id)).text).toMatch(/Refused[\s\S]*length limit of 10/);
     expect(await shop.bodies('orders.dlq')).toEqual(numbers(100));
+  }),
+);
+
+test.concurrent(
+  "a plan's sample is audited, and is not read if it cannot be",
+  staged({}, async (shop, desk) => {
+    await shop.fail(1);
+    const commit = jest.spyOn(desk.bot.store, 'commit').mockRejectedValue(new BotError('store-unavailable', 'Down.'));
+    expect((await desk.ask('replay orders.dlq')).json.error.code).toBe('store-unavailable');
+    commit.mockRestore();
+    expect(await shop.channel.get('orders.dlq')).toMatchObject({ fields: { redelivered: false } });
+
+    await shop.fail(1);
+    await desk.ask('replay orders.dlq match=secret');
+    await desk.ask('inspect orders');
+    expect((await desk.ask('audit')).text).toMatch(
+      /3 audit records.*inspect refused.*replay refused.*replay sample by @U0ASKER.*match=secret/s,
+    );
   }),
 );
 
