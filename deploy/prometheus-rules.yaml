@@ -55,7 +55,8 @@ groups:
           summary: "rmq-bot cannot reach its store, so incidents on {{ $labels.cluster }} are not kept current"
 
       - alert: RmqBotCannotPost
-        expr: max(min_over_time(rmq_bot_outbox_depth[10m])) > 0
+        expr: max(rmq_bot_outbox_depth) > 0
+        for: 10m
         labels:
           severity: ticket
         annotations:
