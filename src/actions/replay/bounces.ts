@@ -2,6 +2,8 @@
 const FEWEST = 3;
 /** A consumer that breaks late in a long run must not be excused by all that went well before. */
 const RECENT_MS = 10_000;
+/** A shorter lull says too little about whether the usual arrivals have stopped. */
+const SHORTEST_LULL_MS = 1500;
 
 export interface Tick {
   at: number;
@@ -10,27 +12,36 @@ export interface Tick {
   arrived: number;
 }
 
+interface Entry extends Tick {
+  /** How many would have arrived by now without the replay. */
+  usual: number;
+}
+
 /**
  * Tells bounces by counting, since a bounce waits at the tail of the queue and reading up to it could cost messages.
  * Dead letters that were arriving anyway, and their chance variation, are left out.
  */
 export class Bounces {
-  private readonly recent: Tick[];
-  private latest: Tick;
+  private readonly start: Entry;
+  private readonly recent: Entry[];
+  private latest: Entry;
 
   constructor(
-    private readonly start: Tick,
-    private readonly usualPerSecond: number,
+    start: Tick,
+    private usualPerSecond: number,
     private readonly threshold: number,
   ) {
-    this.recent = [start];
-    this.latest = start;
+    this.start = { ...start, usual: 0 };
+    this.recent = [this.start];
+    this.latest = this.start;
   }
 
   record(tick: Tick): void {
-    this.latest = tick;
-    this.recent.push(tick);
+    const usual = this.latest.usual + (this.usualPerSecond * (tick.at - this.latest.at)) / 1000;
+    this.latest = { ...tick, usual };
+    this.recent.push(this.latest);
     while ((this.recent[1]?.at ?? tick.at) < tick.at - RECENT_MS) this.recent.shift();
+    this.lowerUsual();
   }
 
   get count(): number {
@@ -43,22 +54,31 @@ export class Bounces {
     );
   }
 
-  /** So many others arrive that all of these could bounce unnoticed. */
+  /** Some arrivals were put down to other traffic, and could have been bounces. */
   get areHidden(): boolean {
-    return this.usualSince(this.start) + FEWEST > Math.max(FEWEST, this.latest.sent);
+    return this.latest.arrived > this.count;
   }
 
   isTooMany(failures: number, of: number): boolean {
     return failures >= FEWEST && failures > this.threshold * of;
   }
 
-  private since(from: Tick): number {
-    const unusual = Math.round(this.latest.arrived - from.arrived - this.usualSince(from));
+  private since(from: Entry): number {
+    const unusual = Math.round(this.latest.arrived - from.arrived - withChance(this.latest.usual - from.usual));
     return Math.max(0, Math.min(this.latest.sent, unusual));
   }
 
-  private usualSince({ at }: Tick): number {
-    const expected = (this.usualPerSecond * (this.latest.at - at)) / 1000;
-    return expected + 3 * Math.sqrt(expected);
+  /** A replay often follows a fix. Failures that have stopped since must not go on excusing as many bounces. */
+  private lowerUsual(): void {
+    const from = this.recent[0] ?? this.start;
+    const spanMs = this.latest.at - from.at;
+    if (spanMs < SHORTEST_LULL_MS) return;
+    const most = withChance(Math.max(0, this.latest.arrived - from.arrived)) + FEWEST;
+    this.usualPerSecond = Math.min(this.usualPerSecond, (most * 1000) / spanMs);
+    for (const entry of this.recent) entry.usual = Math.min(entry.usual, from.usual + most);
   }
+}
+
+function withChance(count: number): number {
+  return count + 3 * Math.sqrt(count);
 }

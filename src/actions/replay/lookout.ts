@@ -1,11 +1,14 @@
 import { SECOND_MS } from '../../common/duration';
 import { attempt } from '../../common/errors';
 import { sum } from '../../model/series';
+import { queueNamed } from '../../topology/topology';
 import { restingPlacesOf, retryQueuesOf } from '../dead-letters/paths';
 import type { Site } from '../guard/action';
+import { roomIn } from '../mover/limits';
 import type { Sentry } from '../mover/sentry';
 import type { Session } from '../mover/session';
 import { totalOf } from '../mover/tally';
+import { Arrivals } from './arrivals';
 import { Bounces } from './bounces';
 import type { Details } from './details';
 import { type Reading, readDestination, readUsualGrowth } from './reading';
@@ -29,11 +32,10 @@ export class Lookout {
   private constructor(
     private readonly scene: Scene,
     private readonly before: Map<string, Reading>,
+    private readonly arrivals: Arrivals,
     /** How many each held at the start. */
-    private readonly resting: Map<string, number>,
     private readonly retries: Map<string, number>,
     readonly bounces: Bounces,
-    private readonly sourceIsShared: boolean,
   ) {
     this.now = new Map(before);
   }
@@ -45,18 +47,18 @@ export class Lookout {
       names.map(async (name) => readDestination(site, details.vhost, name, await sentry.levelOf(name))),
     );
     const around = (find: typeof retryQueuesOf): string[] => names.flatMap((name) => find(sentry.topology, name));
-    const levels = async (queues: string[]): Promise<Map<string, number>> =>
-      new Map(
-        await Promise.all([...new Set(queues)].map(async (name) => [name, await readyOf(session, name)] as const)),
-      );
-    const places = [details.queue, ...around(restingPlacesOf)].filter((name) => !names.includes(name));
-    const [resting, retries] = await Promise.all([levels(places), levels(around(retryQueuesOf))]);
-    const growths = await Promise.all([...resting.keys()].map((name) => readUsualGrowth(site, details.vhost, name)));
+    const places = around(restingPlacesOf).filter((name) => !names.includes(name));
+    const arrivals = await Arrivals.from(session.gauge, details.queue, places, (name, ready) => {
+      const queue = queueNamed(sentry.topology, name);
+      return queue !== undefined && roomIn(sentry.topology, queue, ready, details.size)?.messages === 0;
+    });
+    const retries = new Map<string, number>();
+    for (const name of new Set(around(retryQueuesOf))) retries.set(name, await readyOf(session, name));
+    const growths = await Promise.all(arrivals.queues.map((name) => readUsualGrowth(site, details.vhost, name)));
     const sincePlan = (session.ready - details.toLook) / Math.max(1, (site.bot.now() - details.plannedAt) / SECOND_MS);
     const usual = Math.max(sincePlan, sum(growths));
     const bounces = new Bounces({ at: Date.now(), sent: 0, arrived: 0 }, usual, threshold);
-    const isShared = ((await session.gauge.read(details.queue))?.consumers ?? 0) > 0;
-    return new Lookout(scene, new Map(readings.map((each) => [each.queue, each])), resting, retries, bounces, isShared);
+    return new Lookout(scene, new Map(readings.map((each) => [each.queue, each])), arrivals, retries, bounces);
   }
 
   get hasConsumers(): boolean {
@@ -68,7 +70,7 @@ export class Lookout {
   }
 
   get isBlind(): boolean {
-    return this.sourceIsShared || this.bounces.areHidden;
+    return this.arrivals.mayBeMore || this.bounces.areHidden;
   }
 
   get retryQueues(): string[] {
@@ -112,8 +114,8 @@ export class Lookout {
     if (!this.inUse().some(({ before, now }) => before.consumers + now.consumers > 0 || now.canFailUnconsumed)) return;
     // A message on its way to the tail would count as an arrival.
     await mover.settle();
-    let [arrived, waiting] = [mover.removed, 0];
-    for (const [name, atStart] of this.resting) arrived += (await readyOf(session, name)) - atStart;
+    const arrived = await this.arrivals.count(mover.removed);
+    let waiting = 0;
     for (const [name, atStart] of this.retries) {
       waiting += Math.max(0, Math.floor((await readyOf(session, name)) - atStart - 3 * Math.sqrt(atStart)));
     }

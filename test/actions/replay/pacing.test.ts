@@ -1,8 +1,10 @@
+import { Arrivals } from '../../../src/actions/replay/arrivals';
 import { Bounces } from '../../../src/actions/replay/bounces';
 import { rateSchema } from '../../../src/actions/replay/options';
 import { Pacer } from '../../../src/actions/replay/pacer';
 import type { Reading } from '../../../src/actions/replay/reading';
 import { type Verdict, Watch } from '../../../src/actions/replay/watch';
+import type { Level } from '../../../src/rabbitmq/amqp/gauge';
 
 const IDLE: Reading = {
   queue: 'orders',
@@ -71,6 +73,36 @@ test.each<[string, number, (second: number) => number, boolean]>([
   for (let second = 1; second <= 60; second++)
     bounces.record({ at: second * 1000, sent: second * 100, arrived: arrivedBy(second) });
   expect(bounces.areTooMany).toBe(expected);
+});
+
+test('failures that stopped before the replay excuse no bounces', () => {
+  const bounces = new Bounces({ at: 0, sent: 0, arrived: 0 }, 500, 0.2);
+  for (const at of [1000, 2000]) bounces.record({ at, sent: 5, arrived: 0 });
+  bounces.record({ at: 3000, sent: 105, arrived: 100 });
+  expect(bounces.areTooMany).toBe(true);
+});
+
+test('arrivals that could be either are not called bounces, nor ruled out', () => {
+  const bounces = new Bounces({ at: 0, sent: 0, arrived: 0 }, 50, 0.2);
+  for (let second = 1; second <= 60; second++) {
+    bounces.record({ at: second * 1000, sent: second * 100, arrived: Math.min(second, 30) * 50 });
+    expect([bounces.areTooMany, bounces.areHidden]).toEqual([false, true]);
+  }
+});
+
+test.each<[string, Record<string, Level | undefined>, number, boolean]>([
+  ['both grow', { dlq: { ready: 92, consumers: 0 }, other: { ready: 13, consumers: 0 } }, 5, false],
+  ['one shrinks', { other: { ready: 4, consumers: 0 } }, -6, true],
+  ['one gains a consumer', { other: { ready: 10, consumers: 1 } }, 0, true],
+  ['one is full', { other: { ready: 50, consumers: 0 } }, 40, true],
+  ['one has no leader', { dlq: { ready: 0, consumers: 0 } }, 0, true],
+  ['one is deleted', { other: undefined }, 0, true],
+])('of two dead-letter queues, %s', async (_, change, arrived, mayBeMore) => {
+  const levels: typeof change = { dlq: { ready: 100, consumers: 0 }, other: { ready: 10, consumers: 0 } };
+  const gauge = { read: async (queue: string) => levels[queue] };
+  const arrivals = await Arrivals.from(gauge, 'dlq', ['other'], (_queue, ready) => ready === 50);
+  Object.assign(levels, { dlq: { ready: 90, consumers: 0 } }, change);
+  expect([await arrivals.count(10), arrivals.mayBeMore]).toEqual([arrived, mayBeMore]);
 });
 
 test.each<[string, Partial<Reading>, Partial<Reading>, Verdict['kind'], number]>([
