@@ -1,4 +1,9 @@
+import pLimit from 'p-limit';
 import { closeAmqp, connectAmqp } from '../src/rabbitmq/amqp/connect';
+import { Publisher } from '../src/rabbitmq/amqp/publisher';
+import { AWKWARD_PROPERTIES, isIntact } from './actions/replay/awkward';
+import { Desk } from './actions/replay/desk';
+import { LIMITED, numbers, Shop } from './actions/replay/shop';
 import { type RunningBot, startBot } from './support/bot';
 import { type Broker, startBroker } from './support/broker';
 import { type Certificates, makeCertificates } from './support/certificates';
@@ -14,6 +19,7 @@ import { publishMany } from './support/workload';
 
 const USER = 'U0ONCALL';
 const SLOW = 200_000;
+const ALARMED = expect.stringContaining('a memory alarm');
 const fast = { checks: { schedule: '*/2 * * * * *' } };
 const statusOf = async (bot: RunningBot, path: string) => (await fetch(bot.url + path)).status;
 
@@ -38,8 +44,15 @@ async function vhostWithOrders(): Promise<{ vhost: string; url: string; amqpUrl:
   return { vhost, url: login.url, amqpUrl: login.amqpUrl() };
 }
 
+interface TlsBroker {
+  broker: Broker;
+  tls: Certificates;
+  url: string;
+  amqpUrl: string;
+}
+
 /** A node that demands a client certificate from a private authority, on HTTPS and on AMQPS. */
-async function startTlsBroker(): Promise<{ broker: Broker; tls: Certificates; url: string; amqpUrl: string }> {
+async function startTlsBroker(): Promise<TlsBroker> {
   const folder = temporaryFolder('tls');
   const tls = makeCertificates(folder.path);
   const [httpsPort, amqpsPort] = [await freePort(), await freePort()];
@@ -64,10 +77,75 @@ async function startTlsBroker(): Promise<{ broker: Broker; tls: Certificates; ur
   return { broker, tls, url: `https://${login}:${httpsPort}`, amqpUrl: `amqps://${login}:${amqpsPort}` };
 }
 
+const inTurn = pLimit(1);
+let tlsBroker: Promise<TlsBroker> | undefined;
+
+/** A node is slow to start, so these tests take turns on one, in the order written. The last one kills it. */
+function onTlsBroker(scenario: (started: TlsBroker) => Promise<void>): () => Promise<void> {
+  return () => {
+    const started = tlsBroker ?? startTlsBroker();
+    tlsBroker = started;
+    return inTurn(async () => scenario(await started));
+  };
+}
+
+async function shopOn({ broker, tls, url, amqpUrl }: TlsBroker): Promise<{ shop: Shop; desk: Desk }> {
+  const shop = await Shop.open(broker, { dlq: LIMITED });
+  const actions = { enable: ['park', 'purge', 'probe', 'tap', 'rebalance'] };
+  const desk = await Desk.open({ url, amqpUrl: () => amqpUrl }, shop.vhost, { actions, cluster: { tls } });
+  cleanUps.push(() => desk.close());
+  return { shop, desk };
+}
+
+test.concurrent(
+  'a replay over mutual TLS keeps every byte, also of messages so large that it stops reading its socket',
+  onTlsBroker(async (started) => {
+    const { shop, desk } = await shopOn(started);
+    const bodies = numbers(200).map((number, at) => (at % 50 === 10 ? number.padEnd(3 * 2 ** 20, '.') : number));
+    const message = { exchange: 'shop', routingKey: 'order.paid', properties: AWKWARD_PROPERTIES };
+    const publisher = await Publisher.open(shop.connection);
+    await publisher.send(bodies.map((body) => ({ ...message, body: Buffer.from(body) })));
+    await shop.reject('orders');
+
+    expect((await desk.run('replay orders.dlq rate=100000/s')).state).toBe('done');
+
+    const moved = await shop.drain('orders');
+    const intact = moved.filter(({ body, properties }, at) => body === bodies[at] && isIntact(properties.bytes));
+    expect([moved.length, intact.length, await shop.ready('orders.dlq')]).toEqual([200, 200, 0]);
+  }),
+  SLOW,
+);
+
+test.concurrent(
+  'during an alarm, whatever would publish is refused at the plan and at approval, and a purge still works',
+  onTlsBroker(async (started) => {
+    const { shop, desk } = await shopOn(started);
+    await shop.fail(3);
+    await shop.publish(2);
+    const requests = ['probe shop order.paid', 'tap shop', 'replay orders.dlq', 'park orders.dlq to=orders'];
+    const plans = await Promise.all(requests.map((text) => desk.plan(text)));
+
+    await started.broker.raiseAlarm('memory');
+    try {
+      for (const text of [...requests, 'inspect orders.dlq', 'rebalance']) {
+        expect((await desk.ask(text)).json.error).toEqual({ code: 'refused', message: ALARMED });
+      }
+      for (const { id } of plans) {
+        await desk.approve(id);
+        expect(await desk.result(id)).toEqual({ state: 'refused', text: ALARMED });
+      }
+      expect((await desk.run('purge orders confirm=orders')).text).toContain('2 messages deleted');
+    } finally {
+      await started.broker.clearAlarm('memory');
+    }
+    expect([await shop.ready('orders'), await shop.ready('orders.dlq')]).toEqual([0, 3]);
+  }),
+  SLOW,
+);
+
 test.concurrent(
   'a broker behind mutual TLS that freezes and then dies is reported, and delays no other',
-  async () => {
-    const { broker, tls, url, amqpUrl } = await startTlsBroker();
+  onTlsBroker(async ({ broker, tls, url, amqpUrl }) => {
     await broker.api('PUT', ['queues', '/', 'payments'], { durable: true });
     await publishMany(await broker.connect('/'), { to: 'payments', count: 42 });
 
@@ -102,7 +180,7 @@ test.concurrent(
     expect((await slack.ask(USER, 'C0ASK', 'status payments cluster=sick')).plain).toMatch(/Ready: 42/);
     expect(await statusOf(bot, '/readyz')).toBe(200);
     expect(slack.violations).toEqual([]);
-  },
+  }),
   SLOW,
 );
 

@@ -1,7 +1,9 @@
 import type { ConsumeMessage } from 'amqplib';
+import { CANARIES } from '../../../src/actions/replay/steering';
 import type { CommandButton } from '../../../src/report/report';
 import { waitFor } from '../../support/wait';
 import { startConsumer, startPublisher } from '../../support/workload';
+import { planWhen } from '../records';
 import { LIMITED, numbers } from './shop';
 import { staged } from './stage';
 
@@ -29,6 +31,23 @@ test.concurrent(
     expect(text).toMatch(/none came back/);
     // Two seconds of work for a consumer that can do at most 50 a second, and a little for rounding.
     expect(deepest).toBeLessThanOrEqual(120);
+  }),
+);
+
+test.concurrent(
+  'it waits while the destination is past half its SLO, and goes on once that has caught up',
+  staged({ slos: [{ queue: 'orders', maxAge: '4s' }], actions: { replay: { watchFor: '1s' } } }, async (shop, desk) => {
+    await shop.fail(50);
+    await shop.publish(20);
+    const consumer = await startConsumer(shop.connection, { queue: 'orders', prefetch: 1, stalled: true });
+    await waitFor(async () => (await desk.ask('status orders')).json.age.seconds > 4, { everyMs: 1000 });
+
+    const id = await desk.start('replay orders.dlq');
+    await planWhen(desk.bot.store, id, ({ progress }) => progress?.note?.includes('past half its SLO'));
+    expect(await shop.ready('orders.dlq')).toBe(50 - CANARIES);
+
+    consumer.resume();
+    expect(await desk.result(id)).toMatchObject({ state: 'done', text: expect.stringContaining('Replayed 50') });
   }),
 );
 
