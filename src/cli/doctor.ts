@@ -1,4 +1,3 @@
-import { BotError } from '../common/errors';
 import { plural } from '../common/format';
 import { type Environment, readEnvironment } from '../config/environment';
 import { configPath, loadConfig } from '../config/load';
@@ -11,6 +10,7 @@ import { checkStore } from '../setup/check-store';
 import { failedWith } from '../setup/checkup';
 import { slackNeeds } from '../setup/slack-needs';
 import { checkSlack } from '../slack/preflight';
+import { refuseArguments } from './usage';
 
 interface Section {
   title: string;
@@ -19,7 +19,7 @@ interface Section {
 
 /** Checks all that the bot depends on. It changes nothing on a broker, and posts nothing. */
 export async function doctor(argv: string[], variables: NodeJS.ProcessEnv): Promise<Report> {
-  if (argv.length > 0) throw new BotError('bad-input', 'doctor takes no arguments but --json.');
+  refuseArguments('doctor', argv);
   const settings: Section = { title: 'Settings', items: [] };
   let environment: Environment | undefined;
   let config: Config | undefined;

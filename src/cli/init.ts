@@ -13,8 +13,9 @@ import { readTopologies } from '../rabbitmq/topology';
 import type { Report } from '../report/report';
 import { configText, type Draft } from '../setup/config-text';
 import { type Found, suggestLimit, surveyQueues } from '../setup/suggest-rules';
+import { usageLine } from './usage';
 
-const USAGE = 'Usage: rmq-bot init [file] [--channel C0123ABCD] [--force]';
+const USAGE = usageLine('init');
 const SCHEMA_FILE = 'rmq-bot.schema.json';
 
 /** Looks at the broker at RABBITMQ_URL, and writes a first config for it. */

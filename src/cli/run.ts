@@ -10,15 +10,17 @@ import { checkLength } from '../dispatch/words';
 import { connectClusters } from '../rabbitmq/cluster';
 import type { Report } from '../report/report';
 import { exitCodeOf, toJson, toText } from './output';
+import { type ProgramName, programHelp, programNamed } from './usage';
 
 /** Something that only a terminal runs, such as `serve`. One that has nothing to say resolves with nothing. */
 export type Program = (argv: string[], variables: NodeJS.ProcessEnv) => Promise<Report | undefined>;
 
 export interface Menu {
   commands: readonly Command[];
-  programs: Record<string, Program>;
+  programs: Record<ProgramName, Program>;
 }
 
+const HELP_WORDS = ['help', '--help', '-h'];
 const JSON_FLAG = /^(--|[—–])json$/i;
 
 /** Prints the answer, and resolves with the exit code. */
@@ -44,9 +46,12 @@ async function answerInTerminal(
     checkLength(argv.join(' '));
     if (verb === '--version') return { tone: 'info', headline: version, data: { version } };
     addEnvFile(variables);
-    const program = new Map(Object.entries(programs)).get(verb.toLowerCase());
-    if (program && !rest.includes('--help')) return await program(rest, variables);
-    const words = (program ? [] : argv).map((text) => ({ text }));
+    const program = programNamed(verb);
+    const asksForHelp = (word: string): boolean => HELP_WORDS.includes(word.toLowerCase());
+    if (program) return rest.some(asksForHelp) ? programHelp(program) : await programs[program](rest, variables);
+    const topic = asksForHelp(verb) && programNamed(rest[0]);
+    if (topic) return programHelp(topic);
+    const words = argv.map((text) => ({ text }));
     return await dispatch(words, { commands, now: Date.now, connect: connectFrom(variables) });
   } catch (error) {
     if (error instanceof BotError) return failureReport(error);

@@ -43,6 +43,18 @@ test('a mistake in the config names the key and the line, with no stack trace', 
   expect(stderr).not.toMatch(/^\s+at /m);
 });
 
+test.each(['init --help', 'help init', 'serve -h'])('%s gives the usage, and runs nothing', async (typed) => {
+  const { exitCode, stdout } = await runProgram(typed.split(' '), {});
+  expect([exitCode, stdout]).toEqual([0, expect.stringMatching(/^Usage: rmq-bot (init .*--channel|serve)/)]);
+});
+
+test('serve refuses an option that it would ignore', async () => {
+  expect(await runProgram(['serve', '--config', 'staging.yaml'], {})).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringMatching(/serve takes no arguments.*RMQ_BOT_CONFIG/),
+  });
+});
+
 test('help needs no broker', async () => {
   expect(await runProgram(['help'], {})).toMatchObject({
     exitCode: 0,

@@ -1,0 +1,46 @@
+import { BotError } from '../common/errors';
+import type { Report } from '../report/report';
+
+const SETTINGS = 'Settings come from the environment, .env and rmq-bot.yaml. RMQ_BOT_CONFIG names another config file.';
+
+const PROGRAMS = {
+  serve: {
+    usage: 'rmq-bot serve',
+    summary: `Runs the bot. It needs SLACK_BOT_TOKEN, and SLACK_APP_TOKEN or SLACK_SIGNING_SECRET. ${SETTINGS}`,
+  },
+  init: {
+    usage: 'rmq-bot init [file] [--channel C0123ABCD] [--force]',
+    summary:
+      'Looks at the broker at RABBITMQ_URL, and writes rmq-bot.yaml with suggested SLOs in shadow mode. ' +
+      '--channel is where incidents go, and --force overwrites a file.',
+  },
+  doctor: {
+    usage: 'rmq-bot doctor [--json]',
+    summary: `Checks the config, the brokers, the store and Slack, and names the fix for each failure. ${SETTINGS}`,
+  },
+};
+
+export type ProgramName = keyof typeof PROGRAMS;
+
+export function programNamed(word: string | undefined): ProgramName | undefined {
+  return (Object.keys(PROGRAMS) as ProgramName[]).find((name) => name === word?.toLowerCase());
+}
+
+export function usageLine(name: ProgramName): string {
+  return `Usage: ${PROGRAMS[name].usage}`;
+}
+
+export function programHelp(name: ProgramName): Report {
+  const { usage, summary } = PROGRAMS[name];
+  return {
+    tone: 'info',
+    headline: usageLine(name),
+    blocks: [{ kind: 'text', text: summary }],
+    data: { commands: [{ name, usage, summary }] },
+  };
+}
+
+/** Or `serve --config staging.yaml` would quietly start on another config. */
+export function refuseArguments(name: ProgramName, argv: string[]): void {
+  if (argv.length > 0) throw new BotError('bad-input', `${name} takes no arguments but --json. ${SETTINGS}`);
+}
