@@ -7,16 +7,19 @@ const A_PORT = 'needs a port number, such as 3000';
 
 const redisUrlSchema = loginUrlSchema(/^rediss?:$/, 'needs a Redis URL, such as redis://localhost:6379');
 
+/** A token goes into a header, where such a character fails as if Slack could not be reached. */
+const tokenSchema = z
+  .string()
+  .regex(/^[!-~]+$/, 'holds a space or a character such as "…". Copy the whole token from Slack again');
+
 export const environmentSchema = z.object({
   RABBITMQ_URL: z.string().optional().describe('Management URL of one cluster, used when the config names none.'),
   RABBITMQ_AMQP_URL: z.string().optional().describe('Its AMQP URL. Only for actions.'),
-  SLACK_BOT_TOKEN: z
-    .string()
+  SLACK_BOT_TOKEN: tokenSchema
     .refine((token) => !token.startsWith('xapp-'), 'holds the app-level token. It needs the bot token, xoxb-…')
     .optional()
     .describe('The bot token, `xoxb-…`.'),
-  SLACK_APP_TOKEN: z
-    .string()
+  SLACK_APP_TOKEN: tokenSchema
     .refine((token) => !token.startsWith('xoxb-'), 'holds the bot token. It needs the app-level token, xapp-…')
     .optional()
     .describe('The app-level token, `xapp-…`. When it is set, the bot uses Socket Mode.'),

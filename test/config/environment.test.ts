@@ -64,3 +64,11 @@ test.each([
 ])('%j is refused by name', (variables, message) => {
   expect(() => readEnvironment(variables)).toThrow(message);
 });
+
+test.each(['SLACK_BOT_TOKEN', 'SLACK_APP_TOKEN'])(
+  '%s copied from the docs or with a stray character says so',
+  (name) => {
+    for (const token of ['x-…', 'x-1\u200b', 'Bearer x-1'])
+      expect(() => readEnvironment({ [name]: token })).toThrow(`${name} holds a space or a character such as`);
+  },
+);
