@@ -73,7 +73,8 @@ function itemOf({
   const where = [unnamed, cluster, vhost && `vhost ${vhost}`, planId && `plan ${planId}`].filter(Boolean).join(', ');
   const what = truncate(summary.replaceAll('\n', ' '), MOST_SUMMARY_CHARACTERS);
   return {
-    tone: breakGlass ? 'warning' : TONES[event],
+    // Items with and without a tone are indented differently, which would hide where each record starts.
+    tone: breakGlass ? 'warning' : (TONES[event] ?? 'info'),
     text: [{ time: at }, ' ', { strong: `${action} ${event}` }, ...who, breakGlass ? ' (BREAK-GLASS)' : ''],
     details: [where ? `${what} (${where})` : what],
   };
