@@ -95,6 +95,7 @@ describe('one late queue', () => {
     const { report } = timeline.message();
     await timeline.press('U0BOB', report, 'Acknowledge');
     expect(timeline.message().text).toContain('acknowledged by @U0BOB');
+    expect((await timeline.ask('U0BOB', 'incidents')).text).toMatch(/Open for .*Diagnose: \S+ diagnose orders/s);
     expect((await timeline.press('U0ADA', report, 'Acknowledge')).text).toContain('@U0BOB has already');
     const later = (await timeline.pass(15 * MINUTE)).filter(({ kind }) => kind === 'reply');
     expect(later.map(({ text }) => text.includes('Getting worse'))).toEqual([true]);

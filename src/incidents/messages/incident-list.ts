@@ -1,8 +1,10 @@
 import { formatCount, plural } from '../../common/format';
+import { queueButton } from '../../dispatch/find-queue';
+import { writeArgs } from '../../dispatch/words';
 import { moreNote } from '../../report/more-note';
-import type { Block, Report, Span } from '../../report/report';
+import type { Block, Button, Report, Span } from '../../report/report';
 import { plainText } from '../../report/text';
-import { type Incident, startedAt } from '../life-cycle/incident';
+import { type Incident, isSingle, queueOf, startedAt } from '../life-cycle/incident';
 import { acknowledgeButton } from './first-message';
 import { headline, lasted, toneOf } from './wording';
 
@@ -18,7 +20,7 @@ export function incidentList(incidents: Incident[], now: number): Report {
       kind: 'text',
       tone: toneOf(incident),
       text: [...headline(incident), ...details(incident, now)],
-      button: incident.acknowledged ? undefined : acknowledgeButton(incident),
+      button: incident.acknowledged ? lookButton(incident) : acknowledgeButton(incident),
     }),
   );
   const count = `${plural(ordered.length, 'incident')} open, ${untaken > 0 ? `${formatCount(untaken)} not` : 'all'} acknowledged.`;
@@ -31,11 +33,18 @@ export function incidentList(incidents: Incident[], now: number): Report {
   };
 }
 
+function lookButton(incident: Incident): Button {
+  const { cluster, members } = incident;
+  const queue = isSingle(incident) && members[0].state !== 'gone' && queueOf(cluster, members[0].subject);
+  if (queue) return queueButton('Diagnose', 'diagnose', queue);
+  return { label: 'Status', verb: 'status', args: writeArgs([], { cluster }) };
+}
+
 function details(incident: Incident, now: number): Span[] {
   const { cause, acknowledged, silencedUntil, channel, cluster } = incident;
   return [
     cause ? `\nCause: ${cause.summary}` : '',
-    `\nFor ${lasted(incident, now)} on ${cluster}`,
+    `\nOpen for ${lasted(incident, now)} on ${cluster}`,
     ...(acknowledged ? [', acknowledged at ', { time: acknowledged.at }] : []),
     ...(silencedUntil === null ? [] : [', silenced until ', { time: silencedUntil }]),
     ...(channel === null
