@@ -63,6 +63,16 @@ export function inMidRun(
   };
 }
 
+export async function crashBroker({ broker, shop }: Scene): Promise<void> {
+  await broker.kill();
+  await broker.restart();
+  await waitFor(async () => {
+    await shop.reconnect();
+    await shop.ready('orders.dlq');
+    return true;
+  });
+}
+
 export const FAULTS: Fault[] = [
   {
     name: 'clean',
@@ -171,16 +181,7 @@ export const FAULTS: Fault[] = [
     title: 'The broker is killed in mid-run',
     dlq: QUORUM,
     mayDuplicate: WINDOW,
-    play: inMidRun(20_000, async ({ broker, shop }) => {
-      await broker.kill();
-      await broker.restart();
-      await waitFor(() =>
-        shop
-          .reconnect()
-          .then(() => shop.ready('orders.dlq'))
-          .then(() => true),
-      );
-    }),
+    play: inMidRun(20_000, crashBroker),
   },
   {
     name: 'kills',

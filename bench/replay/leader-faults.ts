@@ -3,7 +3,7 @@ import { WINDOW } from '../../src/actions/mover/mover';
 import { DEAD_LETTERED, QUORUM } from '../../test/actions/replay/shop';
 import type { Broker } from '../../test/support/broker';
 import { waitFor } from '../../test/support/wait';
-import { type Fault, inMidRun, type Scene } from './faults';
+import { crashBroker, type Fault, inMidRun, type Scene } from './faults';
 
 const MESSAGES = 10_000;
 const QUEUES = {
@@ -58,5 +58,14 @@ export const LEADER_FAULTS: Fault[] = [
     name: 'source-leader',
     title: "Three nodes: the source's leader is killed in mid-run",
     play: killingLeaderOf('orders.dlq'),
+  },
+  {
+    ...ON_THREE_NODES,
+    name: 'own-leader',
+    title: 'Three nodes: its own node, which leads both, is killed in mid-run',
+    play: async (scene) => {
+      for (const queue of ['orders', 'orders.dlq'] as const) await requireLeader(scene.broker, scene, queue);
+      await inMidRun(MESSAGES, crashBroker)(scene);
+    },
   },
 ];
