@@ -42,7 +42,7 @@ export const plansCommand = defineCommand({
 function headlineOf(running: number, waiting: number): string {
   if (running + waiting === 0) return 'No action is running or waiting for approval.';
   const parts = [
-    running > 0 && `${plural(running, 'action is', 'actions are')} running.`,
+    running > 0 && `${plural(running, 'action is', 'actions are')} under way.`,
     waiting > 0 && `${plural(waiting, 'plan waits', 'plans wait')} for approval.`,
   ];
   return parts.filter(Boolean).join(' ');
