@@ -88,9 +88,20 @@ function accountOf(
   return { origin, address: address ?? sameAddress, reason: text(framework.reason) ?? 'error', exception, failedAt };
 }
 
+/** Messages that failed in the same second mostly have the same `x-death`, and it is slow to decode. */
+let lastRead: { bytes: Buffer; deaths: Death[] } | undefined;
+
 /** The latest first, as the broker keeps them. */
 function deathsOf(properties: Properties): Death[] {
-  const entries = properties.header('x-death');
+  const bytes = properties.headerBytes('x-death');
+  if (!bytes) return [];
+  if (!lastRead?.bytes.equals(bytes)) {
+    lastRead = { bytes: Buffer.from(bytes), deaths: deathsIn(properties.header('x-death')) };
+  }
+  return lastRead.deaths;
+}
+
+function deathsIn(entries: unknown): Death[] {
   if (!Array.isArray(entries)) return [];
   return entries.flatMap((entry): Death[] => {
     const { queue, reason, exchange, time, 'routing-keys': keys } = entry ?? {};

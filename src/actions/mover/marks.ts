@@ -1,4 +1,5 @@
 /** With by-name.ts, every change that the bot makes to a message. docs/replay.md lists the same ones. */
+import { once } from '../../common/once';
 import { encodeField, integerField, textField } from '../../rabbitmq/amqp/field-table';
 import type { Properties } from '../../rabbitmq/amqp/properties';
 
@@ -24,6 +25,9 @@ export interface Signer {
   onlyUser: string | undefined;
 }
 
+const FIRST_REPLAY = integerField(REPLAY_COUNT, 1);
+const replayIdField = once(({ id }: Signer) => textField(REPLAY_ID, id));
+
 export function timesReplayed(properties: Properties): number {
   const count = Number(properties.header(REPLAY_COUNT) ?? 0);
   return Number.isInteger(count) && count > 0 ? count : 0;
@@ -37,9 +41,10 @@ export function markReplayed(properties: Properties, signer: Signer, retryCounte
     name === KEPT_BY ||
     name === PARKED_FROM ||
     name === FORMER_KEY;
+  const times = timesReplayed(properties);
   return republishable(properties, signer, isStale, {
-    [REPLAY_ID]: textField(REPLAY_ID, signer.id),
-    [REPLAY_COUNT]: integerField(REPLAY_COUNT, timesReplayed(properties) + 1),
+    [REPLAY_ID]: replayIdField(signer),
+    [REPLAY_COUNT]: times === 0 ? FIRST_REPLAY : integerField(REPLAY_COUNT, times + 1),
   });
 }
 

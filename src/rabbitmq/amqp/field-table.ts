@@ -8,9 +8,10 @@ export interface Field {
   end: number;
 }
 
-const FIXED_WIDTHS: Record<string, number> = { V: 0, t: 1, b: 1, B: 1, s: 2, u: 2, I: 4, i: 4, f: 4, D: 5 };
-const EIGHT_BYTES = 'lLdT';
-const LENGTH_PREFIXED = 'SxAF';
+const LENGTH_PREFIXED = -1;
+const WIDTHS = { V: 0, tbB: 1, su: 2, Iif: 4, D: 5, lLdT: 8, SxAF: LENGTH_PREFIXED };
+const WIDTH_BY_TAG: (number | undefined)[] = Array(256);
+for (const [tags, width] of Object.entries(WIDTHS)) for (const tag of Buffer.from(tags)) WIDTH_BY_TAG[tag] = width;
 /** `x-death` is three deep. Deeper values are still carried, but read as undefined. */
 const DEEPEST = 8;
 
@@ -19,11 +20,32 @@ function tagAt(bytes: Buffer, at: number): string {
 }
 
 function endOfValue(bytes: Buffer, at: number): number {
-  const tag = tagAt(bytes, at);
-  if (LENGTH_PREFIXED.includes(tag)) return at + 5 + bytes.readUInt32BE(at + 1);
-  const width = EIGHT_BYTES.includes(tag) ? 8 : FIXED_WIDTHS[tag];
-  if (width === undefined) throw new RangeError(`Unknown AMQP field type "${tag}"`);
-  return at + 1 + width;
+  const width = WIDTH_BY_TAG[bytes.readUInt8(at)];
+  if (width === undefined) throw new RangeError(`Unknown AMQP field type "${tagAt(bytes, at)}"`);
+  return width === LENGTH_PREFIXED ? at + 5 + bytes.readUInt32BE(at + 1) : at + 1 + width;
+}
+
+/** The same few names come in every message, and comparing their bytes is much cheaper than decoding them. */
+const recentNames: (string | undefined)[] = Array(1024);
+
+function nameAt(bytes: Buffer, from: number, to: number): string {
+  let slot = 0;
+  for (let at = from; at < to; at++) slot = (slot * 31 + (bytes[at] ?? 0)) & 1023;
+  const known = recentNames[slot];
+  if (known !== undefined && spells(bytes, from, to, known)) return known;
+  const name = bytes.toString('utf8', from, to);
+  recentNames[slot] = name;
+  return name;
+}
+
+/** Only ever true of ASCII. */
+function spells(bytes: Buffer, from: number, to: number, name: string): boolean {
+  if (name.length !== to - from) return false;
+  for (let index = 0; index < name.length; index++) {
+    const code = name.charCodeAt(index);
+    if (code > 0x7f || code !== bytes[from + index]) return false;
+  }
+  return true;
 }
 
 /** Throws a RangeError if the table is malformed. */
@@ -33,7 +55,7 @@ export function listFields(bytes: Buffer, from: number, to: number): Field[] {
     const valueAt = start + 1 + bytes.readUInt8(start);
     const end = endOfValue(bytes, valueAt);
     if (end > to) throw new RangeError('An AMQP field runs past its table');
-    fields.push({ name: bytes.toString('utf8', start + 1, valueAt), start, valueAt, end });
+    fields.push({ name: nameAt(bytes, start + 1, valueAt), start, valueAt, end });
     start = end;
   }
   return fields;

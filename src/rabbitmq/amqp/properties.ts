@@ -22,6 +22,7 @@ type PropertyName = (typeof LAYOUT)[number][0];
 type TextProperty = Extract<(typeof LAYOUT)[number], readonly [string, 'short']>[0];
 
 const INDEX = Object.fromEntries(LAYOUT.map(([name], index) => [name, index])) as Record<PropertyName, number>;
+const WIDTHS = LAYOUT.map(([, width]) => width);
 const FLAG_BYTES = 2;
 const TABLE_LENGTH_BYTES = 4;
 
@@ -45,13 +46,12 @@ export class Properties {
   constructor(readonly bytes: Buffer) {
     const flags = bytes.readUInt16BE(0);
     let at = FLAG_BYTES;
-    LAYOUT.forEach(([, width], index) => {
-      if (flags & flagOf(index)) {
-        if (width === 'short') at += 1 + bytes.readUInt8(at);
-        else at += width === 'long' ? TABLE_LENGTH_BYTES + bytes.readUInt32BE(at) : width;
-      }
+    for (let index = 0; index < WIDTHS.length; index++) {
+      const width = flags & flagOf(index) ? (WIDTHS[index] ?? 0) : 0;
+      if (width === 'short') at += 1 + bytes.readUInt8(at);
+      else at += width === 'long' ? TABLE_LENGTH_BYTES + bytes.readUInt32BE(at) : width;
       this.offsets.push(at);
-    });
+    }
     this.fields = listFields(bytes, this.startOf('headers') + TABLE_LENGTH_BYTES, this.endOf('headers'));
   }
 
@@ -111,7 +111,8 @@ export class Properties {
   }
 
   private fieldOf(name: string): Field | undefined {
-    return this.fields.find((field) => field.name === name);
+    for (const field of this.fields) if (field.name === name) return field;
+    return undefined;
   }
 
   private startOf(name: PropertyName): number {

@@ -27,6 +27,16 @@ test('it reads each type', () => {
   ]);
 });
 
+test('a header is never taken for one that an earlier message had', () => {
+  const names = fc.uniqueArray(fc.oneof(fc.string({ maxLength: 3 }), fc.fullUnicodeString({ maxLength: 3 })));
+  const readsItsOwn = fc.property(names, (added) => {
+    const addHeaders = added.map((name) => textField(name, ''));
+    const edited = new Properties(awkward.edited({ ...NO_EDIT, dropHeader: () => true, addHeaders }));
+    expect(edited.headerNames()).toEqual(added);
+  });
+  fc.assert(readsItsOwn, { seed: 1, numRuns: 2000 });
+});
+
 test('an edit leaves every other header as it was', () => {
   const names = Object.keys(AWKWARD_HEADERS);
   const keepsTheRest = fc.property(fc.subarray(names), fc.fullUnicodeString(), (dropped, text) => {
