@@ -1,10 +1,9 @@
-import { execFile, fork } from 'node:child_process';
+import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { promisify } from 'node:util';
 import type { Shop } from '../../test/actions/replay/shop';
 import { temporaryFolder } from '../../test/support/servers/process';
+import { compiled } from '../compile';
 import type { News, Order } from './bot';
 
 /** What an operator asks for, in each tool's terms. */
@@ -19,6 +18,8 @@ export interface Job {
 }
 
 export interface Move {
+  /** The shovel has no process of its own. */
+  pid?: number;
   start(): Promise<void>;
   /** Until it has ended, or has stopped getting anywhere. */
   finish(): Promise<News | undefined>;
@@ -31,16 +32,6 @@ export type Contender = (shop: Shop, job: Job) => Promise<Move>;
 
 const UNTHROTTLED = 'rate=10000000/s';
 const STALLED_AFTER_MS = 4000;
-const ROOT = join(__dirname, '../..');
-
-let compiled: Promise<string> | undefined;
-
-/** As it is shipped: the TypeScript loader would slow both its start and its inner loop. */
-async function compile(): Promise<string> {
-  const { path } = temporaryFolder('bench-build');
-  await promisify(execFile)('npx', ['tsc', '--noEmit', 'false', '--noCheck', '--outDir', path], { cwd: ROOT });
-  return path;
-}
 
 function closeConnectionsOf({ broker }: Shop, username: string): Promise<void> {
   return broker.api('DELETE', ['connections', 'username', username]);
@@ -51,10 +42,9 @@ export async function bot(shop: Shop, { from = 'orders.dlq', options = '' }: Job
   const login = await broker.createUser({ vhosts: [vhost] });
   const folder = temporaryFolder('bench');
   const profile = process.env.PROFILE_DIR ? ['--cpu-prof', `--cpu-prof-dir=${process.env.PROFILE_DIR}`] : [];
-  compiled ??= compile();
-  const child = fork(join(await compiled, 'bench/replay/bot.js'), {
+  const child = fork(await compiled('bench/replay/bot.js'), {
     execArgv: profile,
-    env: { ...process.env, TMPDIR: folder.path, NODE_PATH: join(ROOT, 'node_modules') },
+    env: { ...process.env, TMPDIR: folder.path },
   });
   const heard: News[] = [];
   child.on('message', (news: News) => {
@@ -67,6 +57,7 @@ export async function bot(shop: Shop, { from = 'orders.dlq', options = '' }: Job
   await Promise.race([once(child, 'message'), exited]);
   if (heard.length === 0) throw new Error(`The bot made no plan for: ${command}`);
   return {
+    pid: child.pid,
     start: async () => void (heard[0]?.kind === 'planned' && child.send('approve')),
     finish: () => exited.then(() => heard.at(-1)),
     kill: async () => {

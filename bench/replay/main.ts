@@ -11,8 +11,9 @@ import { type Count, Ledger } from './ledger';
 import { measureMemory, measureSpeed } from './speed';
 
 const MEASURES: Record<string, (broker: Broker) => Promise<void>> = {
-  speed: (broker) => measureSpeed(broker, 'classic', {}),
-  'speed-quorum': (broker) => measureSpeed(broker, 'quorum', QUORUM),
+  speed: (broker) => measureSpeed(broker, { title: 'from a classic queue' }),
+  'speed-apart': (broker) => measureSpeed(broker, { title: 'from a classic queue, on a core each', isApart: true }),
+  'speed-quorum': (broker) => measureSpeed(broker, { title: 'from a quorum queue', dlq: QUORUM }),
   memory: measureMemory,
 };
 const COLUMNS = ['moved', 'lost', 'duplicated', 'misrouted', 'altered'] as const;

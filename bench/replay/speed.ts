@@ -1,3 +1,6 @@
+import { execFile } from 'node:child_process';
+import { availableParallelism } from 'node:os';
+import { promisify } from 'node:util';
 import { formatBytes, formatCount } from '../../src/common/format';
 import { Shop } from '../../test/actions/replay/shop';
 import type { Broker } from '../../test/support/broker';
@@ -5,11 +8,23 @@ import { waitFor } from '../../test/support/wait';
 import { bot, type Contender, shovel } from './contenders';
 
 const MESSAGES = 100_000;
-const PAIRS = 3;
+const PAIRS = 5;
+
+export interface Race {
+  title: string;
+  dlq?: object;
+  /** The broker gets one core and the bot another, as if each had its own machine. */
+  isApart?: boolean;
+}
+
+async function pin(pid: number, cores: string): Promise<void> {
+  await promisify(execFile)('taskset', ['--all-tasks', '--pid', '--cpu-list', cores, String(pid)]);
+}
 
 /** From the approval, or the shovel's creation, until the last message is in `orders`. */
-async function perSecond(shop: Shop, contender: Contender, from: string): Promise<number> {
+async function perSecond(shop: Shop, contender: Contender, from: string, isApart: boolean): Promise<number> {
   const move = await contender(shop, { from });
+  if (isApart && move.pid) await pin(move.pid, '1');
   const startedAt = performance.now();
   await move.start();
   let hasEnded = false;
@@ -25,18 +40,22 @@ async function perSecond(shop: Shop, contender: Contender, from: string): Promis
 }
 
 /** Both get the same dead letters, and take turns to go first. */
-export async function measureSpeed(broker: Broker, kind: string, dlq: object): Promise<void> {
-  console.log(`${formatCount(MESSAGES)} × 1 KiB from a ${kind} queue, as a share of the shovel's speed:`);
+export async function measureSpeed(broker: Broker, { title, dlq = {}, isApart = false }: Race): Promise<void> {
+  console.log(`${formatCount(MESSAGES)} × 1 KiB ${title}, as a share of the shovel's speed:`);
   for (let pair = 0; pair < PAIRS; pair++) {
     const shop = await Shop.open(broker, { dlq });
     await shop.declare('shovel.dlq', dlq);
     await shop.channel.bindQueue('shovel.dlq', 'dlx', '');
     for (let part = 0; part < 10; part++) await shop.fail(MESSAGES / 10, { body: 1024 });
     await shop.holds('shovel.dlq', MESSAGES);
+    if (isApart) await pin(broker.pid(), '0');
     const timed = { ours: 0, theirs: 0 };
     for (const who of pair % 2 === 0 ? (['ours', 'theirs'] as const) : (['theirs', 'ours'] as const)) {
-      timed[who] = await (who === 'ours' ? perSecond(shop, bot, 'orders.dlq') : perSecond(shop, shovel, 'shovel.dlq'));
+      timed[who] = await (who === 'ours'
+        ? perSecond(shop, bot, 'orders.dlq', isApart)
+        : perSecond(shop, shovel, 'shovel.dlq', isApart));
     }
+    if (isApart) await pin(broker.pid(), `0-${availableParallelism() - 1}`);
     const { ours, theirs } = timed;
     console.log(`${(ours / theirs).toFixed(2)} (${formatCount(ours)}/s against ${formatCount(theirs)}/s)`);
     await shop.close();
