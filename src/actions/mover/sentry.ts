@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { SECOND_MS } from '../../common/duration';
 import { attempt, hasCode, refusal } from '../../common/errors';
-import type { Gauge, Level } from '../../rabbitmq/amqp/gauge';
+import { type Gauge, isBlank, type Level } from '../../rabbitmq/amqp/gauge';
 import type { Cluster } from '../../rabbitmq/cluster';
 import { withDeadline } from '../../rabbitmq/cluster';
 import { readPolicies } from '../../rabbitmq/topology';
@@ -24,6 +24,8 @@ export class Sentry {
   private dueAt = Date.now() + RECHECK_EVERY_MS;
   /** What each destination would hold if nothing had left it. */
   private readonly expected = new Map<string, number>();
+  /** By how much each fell short of that, when it was last counted. */
+  private readonly shortfalls = new Map<string, number>();
   private failures = 0;
   private readonly cluster: Cluster;
 
@@ -56,7 +58,7 @@ export class Sentry {
       if (!this.expected.has(name)) this.expected.set(name, (await this.levelOf(name)).ready);
       const queue = queueNamed(topology, name);
       if (queue && !roomIn(topology, queue, 0, size)) continue;
-      const { ready } = await this.levelOf(name);
+      const ready = await this.readyIn(name);
       const refusal = whyNotTo(topology, name, { ready, adding: 1, size });
       if (refusal) throw refusal;
       if (queue) least = Math.min(least, (roomIn(topology, queue, ready, size)?.messages ?? least) - inFlight);
@@ -88,6 +90,17 @@ export class Sentry {
       const refusal = whyNotTo(current, name, { ready: ready - 1, adding: 1, size: this.size ?? 1 });
       if (refusal) throw refusal;
     }
+  }
+
+  /** While a quorum queue elects a leader it reads as empty, which would pass for room. Its last count stands in. */
+  private async readyIn(name: string): Promise<number> {
+    const level = await this.levelOf(name);
+    const expected = this.expected.get(name) ?? 0;
+    if (isBlank(level) && queueNamed(this.topology, name)?.type === 'quorum') {
+      return expected - (this.shortfalls.get(name) ?? 0);
+    }
+    this.shortfalls.set(name, expected - level.ready);
+    return level.ready;
   }
 
   /** False while the management API does not answer. Nothing moves meanwhile. */
