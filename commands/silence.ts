@@ -38,9 +38,7 @@ export const silenceCommand = defineCommand({
     }
     const { about } = context.caller;
     if (about && duration === undefined && isDuration(glob)) {
-      const clusters = context.clusters.filter(({ name }) => name === about.cluster);
-      const inThread = { ...context, clusters, vhost: about.vhost };
-      return addSilence(inThread, { queue: about.name }, { duration: lengthOf(glob), reason });
+      return addSilence(context, about, { duration: lengthOf(glob), reason });
     }
     return addSilence(context, { queue: glob }, { duration: lengthOf(duration), reason });
   },

@@ -8,6 +8,7 @@ import type { SlackContext } from '../dispatch/command';
 import { findQueue } from '../dispatch/find-queue';
 import { channelMaySee, channelSettings } from '../dispatch/scope';
 import { writeArgs } from '../dispatch/words';
+import type { QueueRef } from '../model/queue';
 import { moreNote } from '../report/more-note';
 import type { Block, CommandButton, Report, Span } from '../report/report';
 import { plainText } from '../report/text';
@@ -26,13 +27,15 @@ type Reach = Pick<Silence, 'target' | 'clusters' | 'vhost' | 'onlyVhosts'>;
 
 export async function addSilence(
   context: SlackContext,
-  what: { queue: string } | { incident: string },
+  what: { queue: string } | { incident: string } | QueueRef,
   { duration, reason }: { duration: number; reason?: string },
 ): Promise<Report> {
   const { bot, caller } = context;
   await requireColleague(context, 'set a silence');
   const reach =
-    'queue' in what ? await reachOfGlob(context, what.queue) : await reachOfIncident(context, what.incident);
+    'name' in what
+      ? reachOfQueue(context, what)
+      : await ('queue' in what ? reachOfGlob(context, what.queue) : reachOfIncident(context, what.incident));
   const active = await readSilences(bot.store, bot.now());
   const replaced = active.find((other) => reachKey(other) === reachKey(reach));
   if (!replaced && active.length >= MOST_SILENCES) {
@@ -56,14 +59,21 @@ export async function addSilence(
   };
 }
 
+function reachOfQueue({ config, caller }: SlackContext, { cluster, vhost, name }: QueueRef): Reach {
+  if (!channelMaySee(config, caller.channelId, { cluster, vhost })) {
+    throw new BotError('not-allowed', `This channel may not see the queue "${name}".`);
+  }
+  // A star in a name must not widen the silence, so each special character is matched as any one.
+  return { target: { queue: isGlob(name) ? name.replace(/[*\\]/g, '?') : name }, clusters: [cluster], vhost };
+}
+
 async function reachOfGlob(context: SlackContext, queue: string): Promise<Reach> {
   const { clusters, vhost, config, caller } = context;
   const { onlyVhosts } = channelSettings(config, caller.channelId);
   const everywhere = { target: { queue }, clusters: clusters.map(({ name }) => name), vhost, onlyVhosts };
   if (isGlob(queue)) return everywhere;
   try {
-    const { ref } = await findQueue(context, queue, 'glob');
-    return { target: { queue: ref.name }, clusters: [ref.cluster], vhost: ref.vhost };
+    return reachOfQueue(context, (await findQueue(context, queue, 'glob')).ref);
   } catch (error) {
     // A mistyped name is refused, but a broker that is down must not stop anyone from silencing.
     if (error instanceof BotError && error.code.startsWith('broker-')) return everywhere;

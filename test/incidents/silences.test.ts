@@ -25,6 +25,21 @@ it('stops the reminders of an open incident, and still shows its recovery', asyn
   expect(timeline.of('reply')).toHaveLength(1);
 });
 
+it("in a thread covers just that thread's queue, whatever it is named", async () => {
+  const timeline = await startTimeline();
+  const name = 'orders*a*b*c*d*';
+  const [starry, other] = [timeline.broker.add(name), timeline.broker.add('orders-abcd')];
+  await timeline.pass(30);
+  await timeline.ask(
+    { userId: 'U0ADA', via: 'mention', about: { cluster: 'test', vhost: 'shop', name } },
+    'silence 1h',
+  );
+  starry.stall();
+  other.stall();
+  await timeline.pass(285);
+  expect(timeline.of('post')).toMatchObject([{ about: { name: 'orders-abcd' } }]);
+});
+
 it.each(['silence remove orders*', 'button'])('is removed by %s, and audited', async (how) => {
   const timeline = await startTimeline();
   await timeline.ask('U0ADA', 'silence orders* 1h');
