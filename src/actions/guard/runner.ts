@@ -94,7 +94,9 @@ export class Runner {
     const now = { at: performance.now(), json: JSON.stringify(progress) ?? '' };
     if (now.json === this.shown.json || now.at - this.saved.at < SAVE_EVERY_MS) return;
     const isDue = (runs: number): boolean => now.at - this.shown.at >= runs * SHOW_EVERY_MS;
-    const show = this.shown.json === '' || (isDue(1) && isDue((await listOpenPlans(bot.store, 'running')).length));
+    // Whoever paused a run is waiting to read where it came to rest.
+    const isAwaited = this.shown.json === '' || this.paused;
+    const show = isAwaited || (isDue(1) && isDue((await listOpenPlans(bot.store, 'running')).length));
     if (show || now.json !== this.saved.json) {
       await advancePlan(bot, id, { kind: 'progress', progress, show }, this.holding.lease);
     }

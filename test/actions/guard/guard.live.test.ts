@@ -225,6 +225,7 @@ test.concurrent('a run is alone on its queues, and any requester steers it from 
   const { steps } = world;
   await planWhen(store, id, ({ progress }) => progress?.done === steps);
   expect((await a.ask('U0DEV', `plans ${id}`)).text).toMatch(/Paused by @U0DEV.*░.*resume/s);
+  expect((await said(store, `plan:${id}`)).at(-1)).toContain(`, ${steps} of `);
   expect(world.steps).toBe(steps);
   await b.ask('U0DEV', 'resume orders.dlq');
   await waitFor(() => world.steps > steps);
