@@ -25,7 +25,7 @@ export function withDeadline(cluster: Cluster, ms: number): Cluster {
 }
 
 /** The queue's page in the management UI. */
-export function queuePageUrl({ settings }: Cluster, { vhost, name }: QueueRef): string {
+export function queuePageUrl({ settings }: Pick<Cluster, 'settings'>, { vhost, name }: QueueRef): string {
   const base = (settings.uiUrl ?? settings.url[0]?.baseUrl ?? '').replace(/\/+$/, '');
   return `${base}/#/queues/${encodeURIComponent(vhost)}/${encodeURIComponent(name)}`;
 }

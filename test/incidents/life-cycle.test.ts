@@ -14,6 +14,7 @@ describe('one late queue', () => {
     expect(post).toMatchObject({ channel: CHANNEL, urgent: true, about: ORDERS });
     expect(post.text).toMatch(/orders is late: its oldest message has waited 1 min \d+ s \(SLO 1 min\)\. @S0ONCALL/);
     expect(post.text).toContain('https://wiki.example.com/orders');
+    expect(post.text).toContain('/#/queues/shop/orders');
     expect(post.report.buttons?.map(({ label }) => label)).toEqual(['Acknowledge', 'Silence 1h', 'Diagnose again']);
 
     await timeline.pass(3 * MINUTE);

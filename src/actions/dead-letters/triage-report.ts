@@ -1,5 +1,5 @@
 import { formatCount, formatList, plural } from '../../common/format';
-import { queueButton } from '../../dispatch/find-queue';
+import { type FoundQueue, queueButton, queuePageButton } from '../../dispatch/find-queue';
 import type { QueueRef } from '../../model/queue';
 import { sum } from '../../model/series';
 import type { Block, CommandButton, Report, Span } from '../../report/report';
@@ -67,7 +67,7 @@ export function severalReport(ref: QueueRef, topology: Topology, names: string[]
 }
 
 export function unreadReport(
-  ref: QueueRef,
+  { cluster, ref }: FoundQueue,
   { topology, source }: Survey,
   limit: Setting<number>,
   ready: number | null,
@@ -85,7 +85,7 @@ export function unreadReport(
       { kind: 'text', text: how },
       { kind: 'note', text: `To make it safe to read: ${howToLiftLimit(topology, source, limit)}` },
     ],
-    buttons: [inspectButton(ref, payloads), queueButton('Replay all', 'replay', ref)],
+    buttons: [inspectButton(ref, payloads), queueButton('Replay all', 'replay', ref), queuePageButton(cluster, ref)],
     data: { ready, sources },
   };
 }
@@ -97,7 +97,11 @@ interface Showing {
   isLimited: boolean;
 }
 
-export function groupsReport(ref: QueueRef, { at, looked, groups }: Inspection, showing: Showing): Report {
+export function groupsReport(
+  { cluster, ref }: FoundQueue,
+  { at, looked, groups }: Inspection,
+  showing: Showing,
+): Report {
   const { ready, examples, mayShow, isLimited } = showing;
   const [top] = groups;
   const sample = looked < ready ? `first ${formatCount(looked)} of ${formatCount(ready)}` : `all ${formatCount(ready)}`;
@@ -123,6 +127,7 @@ export function groupsReport(ref: QueueRef, { at, looked, groups }: Inspection, 
     buttons: [
       queueButton('Replay all', 'replay', ref),
       ...(mayShow && examples.size === 0 ? [{ ...showPayloads, label: 'Show me payloads' }] : []),
+      queuePageButton(cluster, ref),
     ],
     private: examples.size > 0,
     holdsPayloads: examples.size > 0,

@@ -46,7 +46,7 @@ export async function triage({ queue, payloads }: Asked, context: SlackContext):
   const limit = deliveryLimitOf(topology, source);
   if (!limit) return readGroups('dlq', place, found, payloads, context);
   const ready = cluster.settings.amqpUrl ? await countReady(found) : (source.depth ?? null);
-  return ready === 0 ? emptyReport(place.ref) : unreadReport(place.ref, found, limit, ready, payloads);
+  return ready === 0 ? emptyReport(place.ref) : unreadReport(place, found, limit, ready, payloads);
 }
 
 /** The Inspect button: the sample that `dlq` would not take unasked. */
@@ -91,7 +91,7 @@ function readGroups(
     const sorted = [...groups.values()].sort((a, b) => b.count - a.count);
     const inspection = { at: context.now(), looked: sampled.looked, groups: sorted };
     if (isLimited) await context.bot.store.commit([put(inspections, queueKey(place.ref), inspection)]);
-    const report = groupsReport(place.ref, inspection, { ready: sampled.ready, examples, mayShow, isLimited });
+    const report = groupsReport(place, inspection, { ready: sampled.ready, examples, mayShow, isLimited });
     return { state: 'done', report };
   });
 }

@@ -106,7 +106,7 @@ function paceFacts(planned: Planned): Fact[] {
   const takes = (perSecond: number): string => formatDuration(Math.max(1, count / perSecond));
   const isConsumed = readings.some(({ consumers }) => consumers > 0);
   const rate = details.rate ?? (isConsumed ? undefined : DEFAULT_RATE);
-  const first = isConsumed ? `${CANARIES} first; then ` : '';
+  const first = isConsumed && count > CANARIES ? `${CANARIES} first; then ` : '';
   const watching = isConsumed ? ', plus the watch for bounces' : '';
   if (rate !== undefined) {
     return [

@@ -2,8 +2,11 @@ import { measureFlow } from '../../age/flow';
 import { toPoints } from '../../age/points';
 import { SECOND_MS } from '../../common/duration';
 import { formatCount, formatRate } from '../../common/format';
+import type { ClusterSettings } from '../../config/clusters';
+import type { Config } from '../../config/schema';
 import type { History } from '../../history/history';
 import { completed, type Queue, type Sample } from '../../model/queue';
+import { queuePageUrl } from '../../rabbitmq/cluster';
 import type { Block } from '../../report/report';
 import { statusCharts } from '../../status/charts';
 import type { Work } from '../life-cycle/incident';
@@ -19,7 +22,7 @@ const DISCARDING_SHARE = 0.25;
 /** A busy queue's counters never agree with its depth exactly. */
 const NOISE_SHARE = 0.02;
 
-export function detailsOf(watched: Watched, history: History): Signal['details'] {
+export function detailsOf(watched: Watched, history: History, { clusters }: Config): Signal['details'] {
   const { queue, rule, judgement } = watched;
   // Leaving without an ack is what messages do in a delay queue, and a dead-letter queue is emptied on purpose.
   const isWorkQueue = judgement.basis === 'age' && judgement.limit === rule.maxAge;
@@ -28,7 +31,7 @@ export function detailsOf(watched: Watched, history: History): Signal['details']
     isDiscarding: () => isWorkQueue && isDiscarding(since(queue.seenAt - 2 * PROOF_SECONDS * SECOND_MS), queue),
     addsUpSince: (at) => !isWorkQueue || addsUp(since(at), at),
     workSince: (at) => (isWorkQueue ? workSince(since(at), at) : undefined),
-    evidence: () => evidence(watched, history.samples(queue)),
+    evidence: () => [...evidence(watched, history.samples(queue)), ...pageLink(queue, clusters[queue.cluster])],
   };
 }
 
@@ -59,6 +62,11 @@ function workSince(samples: Sample[], at: number): Work | undefined {
   const undone = Math.round(flow.leftWithoutAck * flow.seconds);
   const rejected = Math.max(0, Math.min(undone, (points.at(-1)?.rejected ?? 0) - (points[0]?.rejected ?? 0)));
   return { done: Math.round(flow.acked * flow.seconds), rejected, discarded: undone - rejected };
+}
+
+function pageLink(queue: Queue, settings: ClusterSettings | undefined): Block[] {
+  if (!settings) return [];
+  return [{ kind: 'note', text: [{ link: queuePageUrl({ settings }, queue), label: 'Open in RabbitMQ' }] }];
 }
 
 function evidence(watched: Watched, samples: Sample[]): Block[] {

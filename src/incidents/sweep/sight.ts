@@ -89,7 +89,7 @@ function watchedSignal(watched: Watched, { book, history, config }: View): Signa
     isUnavailable: basis === 'availability',
     holdsDeadLetters: basis === 'dead-letters',
     action: basis === 'dead-letters' && config.actions ? queueButton('See why they failed', 'dlq', queue) : undefined,
-    details: detailsOf(watched, history),
+    details: detailsOf(watched, history, config),
   };
 }
 
