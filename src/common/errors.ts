@@ -38,6 +38,20 @@ export class BotError extends Error {
   }
 }
 
+/** The management API, or something before it, answered with a status that the bot cannot use. */
+export class BadStatus extends BotError {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super('broker-reply', message);
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): boolean {
+  return error instanceof BadStatus && statuses.includes(error.status);
+}
+
 export function refusal(...lines: string[]): BotError {
   return new BotError('refused', lines.join('\n'));
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { hasCode } from '../common/errors';
+import { hasStatus } from '../common/errors';
 import { truncate } from '../common/format';
 import type { Link } from '../model/link';
 import type { Cluster } from './cluster';
@@ -38,7 +38,7 @@ async function readKind({ api }: Cluster, kind: Link['kind']): Promise<Link[]> {
     .find([kind === 'shovel' ? 'shovels' : 'federation-links'], listOf(linkSchema))
     .catch((error) => {
       // Without the plugin, the path falls through to the UI's file server, which refuses it in its own way.
-      if (!hasCode(error, 'broker-reply') || !/answered 40[056]/.test(error.message)) throw error;
+      if (!hasStatus(error, 400, 405, 406)) throw error;
     });
   return (reply?.value ?? []).map((raw) => {
     const state = raw.state ?? raw.status ?? 'unknown';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { HOUR_MS } from '../common/duration';
-import { hasCode } from '../common/errors';
+import { hasCode, hasStatus } from '../common/errors';
 import type { ClusterSettings } from '../config/clusters';
 import type { Cluster } from './cluster';
 import type { Reply } from './management-api';
@@ -51,7 +51,7 @@ async function scan(
       totals.add(value.filtered_count);
       pageCount = value.page_count;
     } catch (error) {
-      const isPastTheEnd = page > 1 && hasCode(error, 'broker-reply') && error.message.includes('answered 400');
+      const isPastTheEnd = page > 1 && hasStatus(error, 400);
       if (!isPastTheEnd) throw error;
       return { pages, hasShifted: true };
     }

@@ -1,7 +1,7 @@
 import { type AgentOptions, Agent as HttpAgent } from 'node:http';
 import { Agent as HttpsAgent } from 'node:https';
 import axios, { type AxiosInstance, type AxiosRequestConfig, type AxiosResponse, isAxiosError } from 'axios';
-import { BotError, hasCode, messageOf } from '../common/errors';
+import { BadStatus, BotError, hasCode, messageOf } from '../common/errors';
 import { formatDuration, truncate } from '../common/format';
 import type { ClusterSettings, Endpoint } from '../config/clusters';
 import { HOW_TO_SEE_A_VHOST } from './broker-info';
@@ -150,13 +150,13 @@ export class Transport {
     if (status < 300 && (isJson || request.method !== 'GET')) return { found: true, json: data, at: Date.now() };
     if (status === 404 && (isJson || data === '')) return { found: false, json: undefined, at: Date.now() };
     if (isJson && status === 403) throw this.forbidden(request, response);
-    if (isJson) throw new BotError('broker-reply', `${broker} answered ${status}${reasonIn(data)}.`);
+    if (isJson) throw new BadStatus(status, `${broker} answered ${status}${reasonIn(data)}.`);
     if (GATEWAY_STATUSES.includes(status)) {
       throw new BotError('broker-unreachable', `${broker} cannot be reached: a proxy before it answered ${status}.`);
     }
     const advice =
       status >= 500 ? "See the broker's log." : 'Check the URL, its path prefix and any proxy or login page.';
-    throw new BotError('broker-reply', `${broker} answered ${status} with something that is not JSON. ${advice}`);
+    throw new BadStatus(status, `${broker} answered ${status} with something that is not JSON. ${advice}`);
   }
 
   private loginRefused(endpoint: Endpoint, response: AxiosResponse<unknown>): BotError {
