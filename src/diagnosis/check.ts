@@ -55,7 +55,7 @@ export interface NextStep {
 }
 
 /** The next steps that are offered only where the config allows the action. */
-export const GUARDED_STEPS = ['dlq', 'park', 'close', 'probe', 'rebalance'] as const;
+export const GUARDED_STEPS = ['dlq', 'park', 'close'] as const;
 
 export interface Finding extends Outcome {
   id: Check['id'];

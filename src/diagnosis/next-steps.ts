@@ -8,6 +8,10 @@ export function showTrend(queue: QueueRef): NextStep {
   return { label: 'Show the trend', verb: 'status', queue: refOf(queue) };
 }
 
+export function showConsumers(queue: QueueRef): NextStep {
+  return { label: 'Show consumers', verb: 'consumers', queue: refOf(queue) };
+}
+
 export function showChanges(queue: QueueRef): NextStep {
   return { label: 'Show recent changes', verb: 'changes', queue: refOf(queue) };
 }

@@ -1,6 +1,13 @@
 import type { QueueDetail } from '../model/queue';
 import { deadLetterSources, deadLetterTargets } from '../topology/dead-letters';
-import { isDeadLetterQueue, isDelayQueue, isNamedForDeadLetters, stemOf } from '../topology/roles';
+import {
+  hasBeenConsumed,
+  isDeadLetterQueue,
+  isDelayQueue,
+  isNamedAfter,
+  isNamedForDeadLetters,
+  stemOf,
+} from '../topology/roles';
 import { effectiveSettings } from '../topology/settings';
 import { bindingsTo, queueNamed, type Topology, type TopologyQueue } from '../topology/topology';
 import { drops, fallingBehind } from './departures';
@@ -20,8 +27,7 @@ export function roleOf({ queue, topology, unseen }: Observation): Role {
 /** Never consumed, and made to expire: on to a queue where messages do not come to rest, or to a route that is broken. */
 function actsAsDelay(queue: QueueDetail, topology: Topology): boolean {
   const { deadLetterExchange, messageTtlMs, maxLength, maxLengthBytes } = effectiveSettings(queue, topology);
-  const wasConsumed = (queue.counters?.delivered ?? 0) + (queue.counters?.deliveredAutoAck ?? 0) > 0;
-  if (!deadLetterExchange || wasConsumed || isNamedForDeadLetters(queue.name)) return false;
+  if (!deadLetterExchange || hasBeenConsumed(queue) || isNamedForDeadLetters(queue.name)) return false;
   if (!messageTtlMs && (maxLength || maxLengthBytes || !drops(queue))) return false;
   const targets = deadLetterTargets(topology, queue.name).flatMap((name) => queueNamed(topology, name) ?? []);
   const goesOn = (target: TopologyQueue): boolean =>
@@ -52,7 +58,7 @@ export function isInTrouble(observation: Observation): boolean {
 export function relativesOf(name: string, topology: Topology): { retries: string[]; failures: string[] } {
   const queuesNamed = (names: string[]): TopologyQueue[] => names.flatMap((it) => queueNamed(topology, it) ?? []);
   const targets = queuesNamed(deadLetterTargets(topology, name));
-  const sameStem = topology.queues.filter((other) => other.name.includes(name) && stemOf(other.name) === stemOf(name));
+  const sameStem = topology.queues.filter((other) => isNamedAfter(other.name, name));
   const others = (queues: TopologyQueue[]): TopologyQueue[] => [...new Set(queues)].filter((it) => it.name !== name);
   const retries = others([...targets, ...topology.queues]).filter(
     (other) => deadLetterTargets(topology, other.name).includes(name) && isDelayQueue(other, topology),

@@ -31,7 +31,12 @@ export function stemOf(name: string): string {
   return (role < 0 ? words : words.slice(0, role)).filter((word) => !DEAD.test(word) && !WAITING.test(word)).join('.');
 }
 
-function hasBeenConsumed({ consumers, counters }: TopologyQueue): boolean {
+/** `orders.retry` and `orders_error` are named after `orders`; `backorders` and `orders-eu` are not. */
+export function isNamedAfter(name: string, original: string): boolean {
+  return name.includes(original) && stemOf(name) === stemOf(original);
+}
+
+export function hasBeenConsumed({ consumers, counters }: TopologyQueue): boolean {
   return (consumers ?? 0) > 0 || (counters?.delivered ?? 0) + (counters?.deliveredAutoAck ?? 0) > 0;
 }
 

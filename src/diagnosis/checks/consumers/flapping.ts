@@ -2,6 +2,7 @@ import { formatDuration, plural } from '../../../common/format';
 import { refOf } from '../../../model/queue';
 import { BACKLOG_SYMPTOMS, type Check } from '../../check';
 import { fallingBehind } from '../../departures';
+import { showConsumers } from '../../next-steps';
 import { overTheLast } from '../../pace';
 import { redeliveriesOf } from '../../redeliveries';
 import { keepsHappening } from '../../timeline';
@@ -47,7 +48,7 @@ export const flapping: Check = {
       ],
       wontHelp: 'More consumers will not help.',
       next: [
-        { label: 'Show consumers', verb: 'consumers', queue: refOf(queue) },
+        showConsumers(queue),
         { label: 'Park the first message', verb: 'park', queue: refOf(queue), options: { count: 1 } },
       ],
     };

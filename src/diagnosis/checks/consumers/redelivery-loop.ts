@@ -2,6 +2,7 @@ import { formatPercent, plural } from '../../../common/format';
 import { refOf } from '../../../model/queue';
 import { effectiveSettings } from '../../../topology/settings';
 import { BACKLOG_SYMPTOMS, type Check } from '../../check';
+import { showConsumers } from '../../next-steps';
 import { overTheLast, rateOf } from '../../pace';
 import { redeliveriesOf } from '../../redeliveries';
 import { keepsHappening } from '../../timeline';
@@ -42,7 +43,7 @@ export const redeliveryLoop: Check = {
       wontHelp: 'More consumers or a restart will not help.',
       next: [
         { label: 'Park the first message', verb: 'park', queue: refOf(queue), options: { count: 1 } },
-        { label: 'Show consumers', verb: 'consumers', queue: refOf(queue) },
+        showConsumers(queue),
       ],
     };
   },

@@ -2,6 +2,7 @@ import { formatCount, formatList, formatPercent, formatRate } from '../../../com
 import { refOf } from '../../../model/queue';
 import { deadLetterTargets } from '../../../topology/dead-letters';
 import { BACKLOG_SYMPTOMS, type Check } from '../../check';
+import { traceRoutes } from '../../next-steps';
 import { overTheLast, paceOver } from '../../pace';
 import { rejectionsIn } from '../../retries';
 import { keepsDeadLetters, relativesOf } from '../../roles';
@@ -47,7 +48,7 @@ export const rejecting: Check = {
       next: [
         failures
           ? { label: 'Inspect the dead letters', verb: 'dlq', queue: { ...refOf(queue), name: failures } }
-          : { label: 'Trace its routes', verb: 'trace', queue: refOf(queue) },
+          : traceRoutes(queue),
       ],
     };
   },

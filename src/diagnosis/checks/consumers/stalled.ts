@@ -1,7 +1,7 @@
 import { formatDuration, formatList, plural } from '../../../common/format';
-import { refOf } from '../../../model/queue';
 import { sum } from '../../../model/series';
 import { BACKLOG_SYMPTOMS, type Check, type Outcome } from '../../check';
+import { showConsumers } from '../../next-steps';
 import type { Observation } from '../../observation';
 import { rateOf, recentPace } from '../../pace';
 import { rejectionsIn } from '../../retries';
@@ -65,7 +65,7 @@ export const stalled: Check = {
         ['If jobs this long are normal, set ', { code: 'checks.stalledAfter' }, " in the queue's rule."],
       ],
       wontHelp: isSingle ? 'Standbys cannot help while it stays connected.' : 'More broker nodes will not help.',
-      next: [{ label: 'Show consumers', verb: 'consumers', queue: refOf(queue) }, ...closeStep(queue, holders)],
+      next: [showConsumers(queue), ...closeStep(queue, holders)],
     };
   },
 };
@@ -92,7 +92,7 @@ function someAreStuck(observation: Observation): Outcome | undefined {
       `Restart ${formatList(stuck.map(({ label }) => label))}, or close the connection: the messages then go to the others.`,
     ],
     wontHelp: 'More consumers will not free those messages.',
-    next: [{ label: 'Show consumers', verb: 'consumers', queue: refOf(queue) }, ...closeStep(queue, stuck)],
+    next: [showConsumers(queue), ...closeStep(queue, stuck)],
   };
 }
 

@@ -1,7 +1,8 @@
 import { formatDuration, formatRoughly, plural } from '../../../common/format';
-import { type QueueDetail, refOf } from '../../../model/queue';
+import type { QueueDetail } from '../../../model/queue';
 import { BACKLOG_SYMPTOMS, type Check, MORE_NODES_WONT_HELP } from '../../check';
 import { fallingBehind } from '../../departures';
+import { showConsumers } from '../../next-steps';
 import type { Observation } from '../../observation';
 import { describePace, type Pace, paceOver, perSecond, rateOf, recentPace } from '../../pace';
 import { roleOf } from '../../roles';
@@ -63,7 +64,7 @@ export const tooSlow: Check = {
           : []),
       ],
       wontHelp: MORE_NODES_WONT_HELP,
-      next: [{ label: 'Show consumers', verb: 'consumers', queue: refOf(queue) }],
+      next: [showConsumers(queue)],
     };
   },
 };

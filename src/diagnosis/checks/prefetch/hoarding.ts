@@ -1,7 +1,7 @@
 import { formatCount, formatList, plural } from '../../../common/format';
-import { refOf } from '../../../model/queue';
 import { type Rise, riseOf, type Series, sum } from '../../../model/series';
 import { BACKLOG_SYMPTOMS, type Check } from '../../check';
+import { showConsumers } from '../../next-steps';
 import { lastSeconds } from '../../timeline';
 import { closeStep, describePrefetch, type Worker, workersOf } from '../../workers';
 
@@ -50,7 +50,7 @@ export const hoarding: Check = {
         'Set a prefetch of a few times what a worker handles at once; 1 for long jobs.',
       ],
       wontHelp: 'More consumers will not help.',
-      next: [{ label: 'Show consumers', verb: 'consumers', queue: refOf(queue) }, ...closeStep(queue, hoarders)],
+      next: [showConsumers(queue), ...closeStep(queue, hoarders)],
     };
   },
 };

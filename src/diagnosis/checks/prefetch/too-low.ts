@@ -1,8 +1,8 @@
 import { formatDuration, formatPercent, plural } from '../../../common/format';
-import { refOf } from '../../../model/queue';
 import { sum } from '../../../model/series';
 import { BACKLOG_SYMPTOMS, type Check, MORE_NODES_WONT_HELP } from '../../check';
 import { fallingBehind } from '../../departures';
+import { showConsumers } from '../../next-steps';
 import { describePace, perSecond, rateOf, recentPace } from '../../pace';
 import { lastSeconds, timelineOf } from '../../timeline';
 
@@ -38,7 +38,7 @@ export const tooLow: Check = {
       ],
       advice: ['Raise the prefetch to between 20 and 100, and restart the consumers.'],
       wontHelp: MORE_NODES_WONT_HELP,
-      next: [{ label: 'Show consumers', verb: 'consumers', queue: refOf(queue) }],
+      next: [showConsumers(queue)],
     };
   },
 };

@@ -1,9 +1,9 @@
 import { formatBytes, formatCount, formatPercent, formatRate, plural } from '../../../common/format';
-import { refOf } from '../../../model/queue';
 import { describeOrigin, effectiveSettings } from '../../../topology/settings';
 import type { Check } from '../../check';
 import { drops } from '../../departures';
 import { lengthLimitOf } from '../../length-limit';
+import { traceRoutes } from '../../next-steps';
 import { growingPace, overTheLast } from '../../pace';
 import { keepsDeadLetters } from '../../roles';
 
@@ -45,7 +45,7 @@ export const atLengthLimit: Check = {
           ? []
           : ['Have the publishers resend what was lost. A dead-letter exchange would keep it next time.']),
       ],
-      next: [{ label: 'Trace its routes', verb: 'trace', queue: refOf(queue) }],
+      next: [traceRoutes(queue)],
     };
     if (dropped) {
       const loss = `${loses}: the queue's length limit of ${size} ${does} about ${formatRate(dropped.perSecond)}.`;

@@ -1,6 +1,7 @@
 import { formatCount, formatList, formatRate, plural } from '../../../common/format';
 import { type QueueDetail, refOf } from '../../../model/queue';
 import { deadLetterSources } from '../../../topology/dead-letters';
+import { isNamedAfter } from '../../../topology/roles';
 import type { Check, Outcome } from '../../check';
 import { drops, rejections } from '../../departures';
 import { steadyInflow } from '../../inflow';
@@ -70,7 +71,7 @@ function ownFailureQueues(observation: Observation): QueueDetail[] {
   const isLosing = Boolean(rejections(queue) ?? drops(queue));
   const isOnlyOurs = (name: string): boolean =>
     topology.isWhole
-      ? deadLetterSources(topology, name).every((source) => source.includes(queue.name))
-      : name.includes(queue.name);
+      ? deadLetterSources(topology, name).every((source) => isNamedAfter(source, queue.name))
+      : isNamedAfter(name, queue.name);
   return related.filter(({ name }) => failures.includes(name) && (isLosing || isOnlyOurs(name)));
 }

@@ -1,7 +1,7 @@
 import { formatDuration, plural } from '../../../common/format';
-import { refOf } from '../../../model/queue';
 import { deadLetterTargets } from '../../../topology/dead-letters';
 import type { Check } from '../../check';
+import { traceRoutes } from '../../next-steps';
 import { backlogOf, changeOf, lastSeconds, seriesOf, stepsOf, timelineOf } from '../../timeline';
 
 /** A sound hand-over is confirmed in milliseconds. */
@@ -37,7 +37,7 @@ export const deadLettersStuck: Check = {
         'Do not change the dead-letter strategy or overflow now: that discards the stuck messages.',
       ],
       wontHelp: 'More consumers will not help.',
-      next: [{ label: 'Trace its routes', verb: 'trace', queue: refOf(queue) }],
+      next: [traceRoutes(queue)],
     };
   },
 };

@@ -1,9 +1,9 @@
 import { formatCount, formatDuration, formatRate } from '../../../common/format';
-import { refOf } from '../../../model/queue';
 import { describeOrigin, effectiveSettings } from '../../../topology/settings';
 import type { Check } from '../../check';
 import { couldExpire, drops, dropsSteadily } from '../../departures';
 import { lengthLimitOf } from '../../length-limit';
+import { traceRoutes } from '../../next-steps';
 import { overTheLast } from '../../pace';
 import { keepsDeadLetters, roleOf } from '../../roles';
 import { STEP_SECONDS } from '../../timeline';
@@ -40,7 +40,7 @@ export const expiring: Check = {
         'Raise the TTL, or add consumers so that the longest wait stays below it.',
         fate === 'lost' ? 'Have the publishers resend what expired.' : 'Replay what expired once the queue keeps up.',
       ],
-      next: [{ label: 'Trace its routes', verb: 'trace', queue: refOf(queue) }],
+      next: [traceRoutes(queue)],
     };
   },
 };

@@ -1,12 +1,13 @@
 import { formatDuration, plural, truncate } from '../../../common/format';
 import { nearestNames } from '../../../common/names';
-import { completed, type QueueDetail, refOf } from '../../../model/queue';
+import { completed, type QueueDetail } from '../../../model/queue';
 import type { Text } from '../../../report/report';
 import { deadLetterTargets } from '../../../topology/dead-letters';
 import { isNamedForDeadLetters } from '../../../topology/roles';
 import { queueNamed } from '../../../topology/topology';
 import { type Check, MORE_NODES_WONT_HELP } from '../../check';
 import { drops } from '../../departures';
+import { showChanges } from '../../next-steps';
 import type { Observation } from '../../observation';
 import { describePace, rateOf, recentPace } from '../../pace';
 import { roleOf } from '../../roles';
@@ -59,7 +60,7 @@ export const noConsumers: Check = {
         ],
       ],
       wontHelp: MORE_NODES_WONT_HELP,
-      next: [{ label: 'Show recent changes', verb: 'changes', queue: refOf(queue) }],
+      next: [showChanges(queue)],
     };
   },
 };

@@ -1,9 +1,10 @@
 import { formatDuration, formatPercent, formatRate, plural } from '../../../common/format';
-import { type QueueDetail, refOf } from '../../../model/queue';
+import type { QueueDetail } from '../../../model/queue';
 import { deadLetterTargets } from '../../../topology/dead-letters';
 import { effectiveSettings } from '../../../topology/settings';
 import type { Check } from '../../check';
 import { steadyInflow } from '../../inflow';
+import { traceRoutes } from '../../next-steps';
 import type { Observation } from '../../observation';
 import { overTheLast, perSecond, recentPace } from '../../pace';
 import { rejectionsIn } from '../../retries';
@@ -48,7 +49,7 @@ export const retrying: Check = {
         'Check that something caps the number of attempts.',
       ],
       wontHelp: 'More consumers will not help.',
-      next: [{ label: 'Trace its routes', verb: 'trace', queue: refOf(queue) }],
+      next: [traceRoutes(queue)],
     };
   },
 };

@@ -1,5 +1,6 @@
 import { formatList } from '../../../common/format';
 import { type Check, STEPS } from '../../check';
+import { SHOW_CLUSTER } from '../../next-steps';
 import type { Observation } from '../../observation';
 import { homeNodes } from '../../roles';
 
@@ -38,7 +39,7 @@ export const unavailable: Check = {
         'Publishers that use confirms should resend what was not confirmed. What the others send meanwhile is lost.',
       ],
       wontHelp: 'Restarting consumers will not help.',
-      next: [{ label: 'Show the cluster', verb: 'cluster' }],
+      next: [SHOW_CLUSTER],
     };
   },
 };

@@ -31,6 +31,13 @@ testCheck(deadLettersGrowing, {
       phases: [{ seconds: 15, deadLettered: 9 }, { seconds: 30 }],
       queue: { name: 'orders.dlq' },
     }),
+    'those of a neighbour whose name holds its own': observed({
+      queue: { arguments: deadLettersTo('dlq') },
+      related: [
+        queueWith(FILLING, { name: 'dlq' }),
+        queueWith([], { name: 'backorders', arguments: deadLettersTo('dlq') }),
+      ],
+    }),
     "a neighbour's dead letters": observed({
       queue: { arguments: deadLettersTo('dlq') },
       related: [queueWith(FILLING, { name: 'dlq' }), queueWith([], { name: 'mail', arguments: deadLettersTo('dlq') })],
