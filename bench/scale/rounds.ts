@@ -39,15 +39,15 @@ async function main(apiUrl = '', count = ''): Promise<void> {
   const fetchList = (): Promise<unknown> =>
     fetchJson(`${apiUrl}/api/queues?columns=${QUEUE_COLUMNS}&enable_queue_totals=true`);
 
-  let fetchMs = await timeMs(fetchList);
+  let slowestMs = await timeMs(fetchList);
   for (let done = 0, endsAt = Date.now() + WARM_UP_MS; done < LEAST_WARM_UPS || Date.now() < endsAt; done++) {
     await sweeper.sweep(lease);
   }
   const rounds: Round[] = [];
   while (rounds.length < Number(count)) {
-    await pause(fetchMs);
-    fetchMs = await timeMs(fetchList);
-    await pause(fetchMs);
+    await pause(slowestMs);
+    const fetchMs = await timeMs(fetchList);
+    await pause(Math.max(slowestMs, fetchMs));
     let requests = 0;
     const countRequest = (): number => requests++;
     subscribe(REQUEST_STARTS, countRequest);
@@ -56,6 +56,7 @@ async function main(apiUrl = '', count = ''): Promise<void> {
     const { user, system } = process.cpuUsage(cpu);
     unsubscribe(REQUEST_STARTS, countRequest);
     const watched = [...(metrics.standings.get(cluster.name)?.watched ?? [])].length;
+    slowestMs = Math.max(fetchMs, sweepMs);
     rounds.push({ fetchMs, sweepMs, requests, watched, cpuMs: (user + system) / 1000 });
   }
   await store.close();
@@ -70,7 +71,7 @@ function fetchJson(url: string): Promise<unknown> {
 
 /** Every busy queue changes between two sweeps, and the broker's cache, kept five times as long as a list took, lapses. */
 function pause(listMs: number): Promise<void> {
-  return sleep(Math.min(MESSAGE_EVERY_MS, Math.max(MESSAGE_EVERY_MS / 2, 5 * listMs)));
+  return sleep(Math.max(MESSAGE_EVERY_MS / 2, 5 * listMs));
 }
 
 main(...process.argv.slice(2));
