@@ -1,12 +1,12 @@
 import { SECOND_MS } from '../common/duration';
 import { formatDuration } from '../common/format';
+import { lastOf, nth } from '../common/nth';
 import { type Queue, type Sample, sampleOf } from '../model/queue';
 import { type Bounds, boundAge, LAG_SECONDS } from './bounds';
 import { allowForDiscards } from './discards';
 import { stampedAge } from './head-timestamp';
 import { oldestHeld } from './held';
 import { type Limits, limitsOf } from './limits';
-import { lastOf, nth } from './nth';
 import { consumed, type Point, toPoints } from './points';
 import { countSurvivors } from './survivors';
 

@@ -1,5 +1,5 @@
 import { SECOND_MS } from '../common/duration';
-import { nth } from './nth';
+import { nth } from '../common/nth';
 import { type Point, TICK_SECONDS } from './points';
 import type { Survivors } from './survivors';
 

@@ -1,10 +1,10 @@
 import { SECOND_MS } from '../common/duration';
 import { formatDuration } from '../common/format';
+import { lastOf, nth } from '../common/nth';
 import { completed, type Sample } from '../model/queue';
 import { type Bounds, LAG_SECONDS } from './bounds';
 import { keepsFalling } from './lag';
 import type { Limits } from './limits';
-import { lastOf, nth } from './nth';
 import { consumed, type Point, secondsBetween } from './points';
 import { leastUncounted } from './uncounted';
 

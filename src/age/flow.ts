@@ -1,7 +1,7 @@
 import { SECOND_MS } from '../common/duration';
+import { lastOf, nth } from '../common/nth';
 import type { Sample } from '../model/queue';
 import { keepsFalling } from './lag';
-import { lastOf, nth } from './nth';
 import { type Counting, secondsBetween, toPoints, unaccountedDeliveries, unexplained } from './points';
 import { leastUncounted } from './uncounted';
 

@@ -1,4 +1,4 @@
-import { lastOf, nth } from './nth';
+import { lastOf, nth } from '../common/nth';
 import { firstDeliveries, type Point, type Range, unaccountedDeliveries, unexplained } from './points';
 
 /** When consumers took the oldest message that they still hold. */

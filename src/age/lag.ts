@@ -1,5 +1,5 @@
 import { SECOND_MS } from '../common/duration';
-import { lastOf, nth } from './nth';
+import { lastOf, nth } from '../common/nth';
 import { consumed, firstDeliveries, type Point, type Range, secondsBetween, TICK_SECONDS, unexplained } from './points';
 import { depthReadings } from './uncounted';
 

@@ -1,6 +1,6 @@
 import { SECOND_MS } from '../common/duration';
+import { nth } from '../common/nth';
 import { type Counters, completed, type Sample } from '../model/queue';
-import { nth } from './nth';
 
 /** The broker collects counters this often. Depths take up to one more round, as each queue reports on its own timer. */
 export const TICK_SECONDS = 5;

@@ -1,7 +1,7 @@
 import { SECOND_MS } from '../common/duration';
+import { lastOf, nth } from '../common/nth';
 import { oldestHeld, passedOver } from './held';
 import { departuresAhead, inLastTick, keepsFalling, unseenArrivals } from './lag';
-import { lastOf, nth } from './nth';
 import { consumed, firstDeliveries, type Point, type Range, unaccountedDeliveries } from './points';
 import { leastUncounted, type Uncounted } from './uncounted';
 

@@ -1,5 +1,5 @@
 import { SECOND_MS } from '../common/duration';
-import { nth } from './nth';
+import { nth } from '../common/nth';
 import { consumed, type Point, unexplained } from './points';
 
 /** Messages that surely came or went with no counter moving, between one point and the last. */

@@ -1,4 +1,4 @@
-import { lastOf, nth } from '../age/nth';
+import { lastOf, nth } from '../common/nth';
 import type { Sample } from '../model/queue';
 
 /**

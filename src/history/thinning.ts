@@ -1,5 +1,5 @@
-import { nth } from '../age/nth';
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../common/duration';
+import { nth } from '../common/nth';
 import { completed, type Sample } from '../model/queue';
 
 /** Samples younger than `withinMs` are kept one to a `stepMs`. */

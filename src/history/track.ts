@@ -1,6 +1,6 @@
-import { nth } from '../age/nth';
 import { isUnchanged } from '../age/points';
 import { MINUTE_MS } from '../common/duration';
+import { nth } from '../common/nth';
 import { type Queue, type Sample, sampleOf } from '../model/queue';
 import { decodeSamples, encodeSamples } from './codec';
 import { thin } from './thinning';

@@ -1,8 +1,8 @@
 import { estimateAge } from '../age/age';
 import { measureFlow } from '../age/flow';
-import { nth } from '../age/nth';
 import { isUnchanged } from '../age/points';
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../common/duration';
+import { nth } from '../common/nth';
 import type { Sample } from '../model/queue';
 import type { Block, Series } from '../report/report';
 import type { QueueStatus } from './assess';
