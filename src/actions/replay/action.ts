@@ -4,7 +4,8 @@ import { AFTER_A_CRASH } from '../mover/cautions';
 import { type Details, detailsSchema, type ReplayArgs } from './details';
 import { checkReplay, planReplay } from './plan';
 import { runReplay } from './run';
-import { checkShovel, planShovel, removeShovel, runShovel } from './shovel';
+import { checkShovel, planShovel } from './shovel-plan';
+import { removeShovel, runShovel } from './shovel-run';
 
 const WAYS = {
   amqp: { plan: planReplay, check: checkReplay, run: runReplay },

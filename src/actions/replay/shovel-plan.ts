@@ -1,17 +1,13 @@
-/** `via=shovel`: the broker moves the messages, for sites where the bot reaches only the management port. */
-
-import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import { SECOND_MS } from '../../common/duration';
-import { attempt, BotError, hasCode, refusal } from '../../common/errors';
-import { formatCount, plural } from '../../common/format';
+import { BotError, hasCode, refusal } from '../../common/errors';
+import { plural } from '../../common/format';
 import type { SlackContext } from '../../dispatch/command';
 import type { FoundQueue } from '../../dispatch/find-queue';
 import type { Queue } from '../../model/queue';
 import type { Cluster } from '../../rabbitmq/cluster';
 import { readQueue } from '../../rabbitmq/queues';
 import { queueNamed } from '../../topology/topology';
-import type { Outcome, Proposal, Run, Site } from '../guard/action';
+import type { Proposal, Site } from '../guard/action';
 import { losesItsWayBack } from '../mover/by-name';
 import { noWayBack, sourceWarnings, warningList } from '../mover/cautions';
 import { deliveryLimitOf, roomIn } from '../mover/limits';
@@ -19,21 +15,12 @@ import { refuseDuringAlarm, type Survey, survey, whyNotTo } from '../mover/surve
 import { type Details, isFiltered, type ReplayArgs } from './details';
 import { againButton, filterOf, refuseWrongEnds } from './plan';
 
-const PREFETCH = 200;
-const POLL_MS = 500;
-const RECHECK_EVERY_MS = 2 * SECOND_MS;
-/** The counts move every 5 s, and the two queues' need not move together. */
-const STATISTICS_LAG_MS = 15 * SECOND_MS;
-
 const WEAKER = [
   "The guarantees are weaker than a replay's: the broker's shovel sends every message to this one queue, whatever its origin, at full speed, with no watch for bounces.",
   'It keeps the death headers and retry counters, follows CC headers, and can lose messages if the queue is deleted or capped meanwhile. Stopping it requeues what it holds, and can leave duplicates.',
 ];
 
-function pathOf(vhost: string, id: string): string[] {
-  return ['parameters', 'shovel', vhost, `rmq-bot-${id}`];
-}
-
+/** `via=shovel`: the broker moves the messages, for sites where the bot reaches only the management port. */
 export async function planShovel(
   args: ReplayArgs,
   { cluster, ref }: FoundQueue,
@@ -113,7 +100,7 @@ async function requireShovels({ api, name }: Cluster, vhost: string): Promise<vo
   }
 }
 
-async function countsOf(
+export async function countsOf(
   cluster: Cluster,
   vhost: string,
   name: string,
@@ -127,96 +114,4 @@ async function countsOf(
 
 export async function checkShovel({ vhost, queue, to = '' }: Details, { cluster }: Site): Promise<void> {
   refuseUnfit(await survey(cluster, vhost, queue), to);
-}
-
-export async function removeShovel({ vhost }: Details, { cluster, id }: Site): Promise<void> {
-  await cluster.api.change('DELETE', pathOf(vhost, id));
-}
-
-interface Counts {
-  left: number;
-  arrived: number;
-  remaining: number;
-}
-
-export async function runShovel(details: Details, run: Run): Promise<Outcome> {
-  const { vhost, queue, to = '', most } = details;
-  const { cluster, id } = run;
-  const read = (): Promise<[Queue & { depth: number }, Queue & { depth: number }]> =>
-    Promise.all([countsOf(cluster, vhost, queue), countsOf(cluster, vhost, to)]);
-  const [source, destination] = await read();
-  const count = async (): Promise<Counts> => {
-    const [from, into] = await read();
-    // The counters of a channel that closed between two ticks can be missing, and the depths hide other traffic.
-    const acked = (from.counters?.acked ?? 0) - (source.counters?.acked ?? 0);
-    const published = (into.counters?.published ?? 0) - (destination.counters?.published ?? 0);
-    const left = Math.max(0, acked, source.depth - from.depth);
-    return { left, arrived: Math.max(0, published, into.depth - destination.depth), remaining: from.depth };
-  };
-  const uri = `amqp:///${encodeURIComponent(vhost)}`;
-  const value = {
-    'src-protocol': 'amqp091',
-    'src-uri': uri,
-    'src-queue': queue,
-    'src-delete-after': most,
-    'src-prefetch-count': Math.min(PREFETCH, most),
-    'dest-protocol': 'amqp091',
-    'dest-uri': uri,
-    'dest-queue': to,
-    'ack-mode': 'on-confirm',
-  };
-  if (!(await run.waitWhilePaused()))
-    return { state: 'stopped', report: { tone: 'warning', headline: 'Nothing was moved.' } };
-  let why: string | undefined;
-  try {
-    await cluster.api.change('PUT', pathOf(vhost, id), { value });
-    const followed = await attempt(follow(details, run, count));
-    why = followed.ok ? followed.value : followed.reason;
-  } finally {
-    await removeShovel(details, run);
-  }
-  const isWhole = why === undefined;
-  let counts = await count();
-  const endAt = Date.now() + STATISTICS_LAG_MS;
-  const isSettled = ({ left, arrived, remaining }: Counts): boolean =>
-    isWhole && Math.min(left, arrived, source.depth - remaining) >= most;
-  while (Date.now() < endAt && !isSettled(counts)) {
-    await sleep(POLL_MS);
-    counts = await count();
-  }
-  return shovelOutcome(details, counts, why);
-}
-
-/** Until the shovel has removed itself. Resolves with why it was cut short, which is empty when a person stopped it. */
-async function follow(details: Details, run: Run, count: () => Promise<Counts>): Promise<string | undefined> {
-  let [checkedAt, movedAt, done] = [Date.now(), Date.now(), 0];
-  while (await run.cluster.api.find(pathOf(details.vhost, run.id), z.unknown())) {
-    if (!run.mayGoOn()) return run.signal.aborted ? '' : 'A shovel cannot pause, so it was stopped.';
-    const { left, remaining } = await count();
-    if (left > done) [done, movedAt] = [left, Date.now()];
-    run.progress({ done, total: details.most, note: "The broker's counts lag by a few seconds." });
-    if (Date.now() - movedAt > STATISTICS_LAG_MS) {
-      return remaining === 0 ? undefined : "The shovel is not moving anything; the broker's log says why.";
-    }
-    if (Date.now() - checkedAt > RECHECK_EVERY_MS) {
-      await checkShovel(details, run);
-      checkedAt = Date.now();
-    }
-    await sleep(POLL_MS);
-  }
-  return undefined;
-}
-
-function shovelOutcome({ queue, to }: Details, { left, arrived, remaining }: Counts, why: string | undefined): Outcome {
-  const counts = `${plural(left, 'message')} left ${queue}, and ${formatCount(arrived)} arrived in ${to}.`;
-  const missing = left > arrived ? `${formatCount(left - arrived)} are unaccounted for, and may be lost.` : undefined;
-  const caveat = `${formatCount(remaining)} remain. The shovel is removed. These are the broker's counts, which include any other traffic.`;
-  return {
-    state: missing ? 'failed' : why === undefined ? 'done' : 'stopped',
-    report: {
-      tone: missing ? 'problem' : why === undefined ? 'ok' : 'warning',
-      headline: [why, `Shovelled: ${counts}`, missing].filter(Boolean).join(' '),
-      blocks: [{ kind: 'note', text: caveat }],
-    },
-  };
 }
