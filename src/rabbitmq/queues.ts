@@ -1,9 +1,11 @@
 import { z } from 'zod';
 import { MINUTE_MS } from '../common/duration';
 import { attempt } from '../common/errors';
+import { nth } from '../common/nth';
 import type { ClusterSettings } from '../config/clusters';
 import { type Queue, type QueueConsumer, type QueueDetail, type QueueRef, queueKey } from '../model/queue';
 import { inTurns } from '../runtime/turns';
+import { backdateIfCached } from './cached-lists';
 import type { Cluster } from './cluster';
 import { flag, listOf, maybeNumber, maybeText, table, texts } from './lenient';
 import { isAddressable } from './management-api';
@@ -16,6 +18,7 @@ const TRUST_RATES_MODE_MS = 10 * MINUTE_MS;
 /** Every queue that the asker may see, in the cluster or in one vhost. One that cannot be read spoils no other. */
 export async function listQueues(cluster: Cluster, vhost?: string): Promise<Queue[]> {
   const path = vhost !== undefined && isAddressable(vhost) ? ['queues', vhost] : ['queues'];
+  const askedAt = Date.now();
   const pages = await fetchQueuePages(cluster, path);
   const found: { raw: RawQueue; at: number }[] = [];
   for (const { value: items, at } of pages) {
@@ -27,7 +30,8 @@ export async function listQueues(cluster: Cluster, vhost?: string): Promise<Queu
   const isCounting =
     found.length === 0 || found.some(({ raw }) => raw.message_stats) || (await countsMessages(cluster));
   const queues = found.map(({ raw, at }) => toQueue(raw, cluster.name, at, isCounting));
-  return pages.length > 1 ? [...new Map(queues.map((queue) => [queueKey(queue), queue])).values()] : queues;
+  if (pages.length > 1) return [...new Map(queues.map((queue) => [queueKey(queue), queue])).values()];
+  return backdateIfCached(cluster.settings, queues, askedAt, nth(pages, 0).at);
 }
 
 const consumerSchema = z
