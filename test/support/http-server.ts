@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer, type RequestListener, type Server } from 'node:http';
+import { createServer, type RequestListener, type Server, request as send } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { LOOPBACK } from './ports';
 
@@ -30,4 +30,21 @@ export async function serveHttp(listener: RequestListener, server: Server = crea
       await once(server, 'close');
     },
   };
+}
+
+/** Passes each request on to `target` after a delay. Its URL keeps the target's credentials. */
+export async function serveSlowly(target: string, delayMs: number): Promise<TestServer> {
+  const url = new URL(target);
+  const { hostname, port } = url;
+  const server = await serveHttp((request, response) => {
+    const { method, url: path, headers } = request;
+    setTimeout(() => {
+      const onward = send({ hostname, port, method, path, headers }, (answer) =>
+        answer.pipe(response.writeHead(answer.statusCode ?? 502, answer.headers)),
+      );
+      request.pipe(onward.on('error', () => response.destroy()));
+    }, delayMs);
+  });
+  url.port = String(server.port);
+  return { ...server, url: url.href };
 }

@@ -38,6 +38,10 @@ export class Arrivals {
     return [...this.watched.keys()];
   }
 
+  get sourceAtStart(): number {
+    return this.watched.get(this.source)?.atStart ?? 0;
+  }
+
   /** Something else takes from one of them, or it cannot be counted, so more may have arrived than was seen. */
   get mayBeMore(): boolean {
     return this.isDrained || [...this.watched.values()].some(({ isUnknown }) => isUnknown);

@@ -48,16 +48,9 @@ export class Lookout {
     );
     const around = (find: typeof retryQueuesOf): string[] => names.flatMap((name) => find(sentry.topology, name));
     const places = around(restingPlacesOf).filter((name) => !names.includes(name));
-    const arrivals = await Arrivals.from(session.gauge, details.queue, places, (name, ready) => {
-      const queue = queueNamed(sentry.topology, name);
-      return queue !== undefined && roomIn(sentry.topology, queue, ready, details.size)?.messages === 0;
-    });
     const retries = new Map<string, number>();
     for (const name of new Set(around(retryQueuesOf))) retries.set(name, await readyOf(session, name));
-    const growths = await Promise.all(arrivals.queues.map((name) => readUsualGrowth(site, details.vhost, name)));
-    const sincePlan = (session.ready - details.toLook) / Math.max(1, (site.bot.now() - details.plannedAt) / SECOND_MS);
-    const usual = Math.max(sincePlan, sum(growths));
-    const bounces = new Bounces({ at: Date.now(), sent: 0, arrived: 0 }, usual, threshold);
+    const { arrivals, bounces } = await startCounting(scene, places, threshold);
     return new Lookout(scene, new Map(readings.map((each) => [each.queue, each])), arrivals, retries, bounces);
   }
 
@@ -124,6 +117,26 @@ export class Lookout {
     if (waiting > 0) this.retrying.at = at;
     if (this.bounces.isTooMany(waiting, sent)) this.retrying.manyAt = at;
   }
+}
+
+/** The count and its clock start together, after the slow reads: what arrived between the two would pass for bounces. */
+async function startCounting(
+  { site, session, sentry, details }: Scene,
+  places: string[],
+  threshold: number,
+): Promise<{ arrivals: Arrivals; bounces: Bounces }> {
+  const { vhost, queue: source, toLook, plannedAt, size } = details;
+  const growths = await Promise.all(
+    [...new Set([source, ...places])].map(async (name) => ({ name, rate: await readUsualGrowth(site, vhost, name) })),
+  );
+  const [at, secondsSincePlan] = [Date.now(), (site.bot.now() - plannedAt) / SECOND_MS];
+  const arrivals = await Arrivals.from(session.gauge, source, places, (name, ready) => {
+    const queue = queueNamed(sentry.topology, name);
+    return queue !== undefined && roomIn(sentry.topology, queue, ready, size)?.messages === 0;
+  });
+  const sincePlan = (arrivals.sourceAtStart - toLook) / Math.max(1, secondsSincePlan);
+  const lately = sum(growths.filter(({ name }) => arrivals.queues.includes(name)).map(({ rate }) => rate));
+  return { arrivals, bounces: new Bounces({ at, sent: 0, arrived: 0 }, Math.max(sincePlan, lately), threshold) };
 }
 
 async function readyOf({ gauge }: Session, queue: string): Promise<number> {

@@ -1,4 +1,5 @@
 import type { BrokerAccess, NewUser } from '../../support/broker-access';
+import { serveSlowly } from '../../support/http-server';
 import { sharedBroker } from '../../support/shared';
 import { Desk, type DeskSettings } from './desk';
 import { Shop } from './shop';
@@ -8,6 +9,8 @@ export interface Staging extends DeskSettings {
   orders?: object;
   user?: Omit<NewUser, 'vhosts'>;
   broker?: BrokerAccess;
+  /** How much longer the management API takes over each of the bot's requests. */
+  apiDelayMs?: number;
 }
 
 /** Runs the scenario with a shop and a bot of its own. The bot's user can read and write, and never configure. */
@@ -15,15 +18,13 @@ export function staged(staging: Staging, scenario: (shop: Shop, desk: Desk) => P
   return async () => {
     const broker = staging.broker ?? sharedBroker();
     const shop = await Shop.open(broker, staging);
-    const desk = await Desk.open(
-      await broker.createUser({ ...staging.user, vhosts: [shop.vhost] }),
-      shop.vhost,
-      staging,
-    );
+    const login = await broker.createUser({ ...staging.user, vhosts: [shop.vhost] });
+    const relay = staging.apiDelayMs ? await serveSlowly(login.url, staging.apiDelayMs) : undefined;
+    const desk = await Desk.open({ ...login, url: relay?.url ?? login.url }, shop.vhost, staging);
     try {
       await scenario(shop, desk);
     } finally {
-      await Promise.all([shop.close(), desk.close()]);
+      await Promise.all([shop.close(), desk.close(), relay?.stop()]);
     }
   };
 }

@@ -95,19 +95,24 @@ test.concurrent(
   }),
 );
 
-test.concurrent(
-  "another queue's steady dead letters are not taken for bounces",
-  staged({}, async (shop, desk) => {
-    await shop.fail(200);
-    await startConsumer(shop.connection, { queue: 'orders' });
-    const others = await startPublisher(shop.connection, { exchange: 'dlx', to: '', perSecond: 10 });
-    const { id } = await desk.plan('replay orders.dlq origin=orders rate=200/s');
-    const atPlan = others.sent;
-    await waitFor(() => others.sent > atPlan + 20);
-    await desk.approve(id);
-    expect(await desk.result(id)).toMatchObject({ state: 'done', text: expect.stringContaining('Replayed 200') });
-  }),
-);
+describe.each([
+  ['quick', 0],
+  ['slow', 1000],
+])('with a %s management API', (_, apiDelayMs) => {
+  test.concurrent(
+    "another queue's steady dead letters are not taken for bounces",
+    staged({ apiDelayMs }, async (shop, desk) => {
+      await shop.fail(200);
+      await startConsumer(shop.connection, { queue: 'orders' });
+      const others = await startPublisher(shop.connection, { exchange: 'dlx', to: '', perSecond: 10 });
+      const { id } = await desk.plan('replay orders.dlq origin=orders rate=200/s');
+      const atPlan = others.sent;
+      await waitFor(() => others.sent > atPlan + 20);
+      await desk.approve(id);
+      expect(await desk.result(id)).toMatchObject({ state: 'done', text: expect.stringContaining('Replayed 200') });
+    }),
+  );
+});
 
 test.concurrent(
   'failures that go round a long retry delay stop it as unverified',
