@@ -1,8 +1,9 @@
+import { constants, type NodeGCPerformanceDetail, PerformanceObserver } from 'node:perf_hooks';
 import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
-import { MINUTE_MS, SECOND_MS } from '../common/duration';
+import { MINUTE_MS } from '../common/duration';
 
-/** A bot with a few hundred queues stays under this. */
-const LARGE_OLD_SPACE_BYTES = 56 * 2 ** 20;
+/** What outlives a full collection. A bot with a thousand queues stays under this. */
+const LARGE_OLD_SPACE_BYTES = 48 * 2 ** 20;
 
 /**
  * V8's defaults suit short work on a large machine. At 10,000 queues they would more than double the bot's memory.
@@ -16,16 +17,26 @@ export function collectGarbageSooner(firstSweepsMs = MINUTE_MS): void {
 }
 
 function favourSpeedWhileSmall(): void {
+  if (isLarge()) return;
+  favourSize(false);
+  new PerformanceObserver((collections, observer) => {
+    const entries: { entryType: string; detail?: NodeGCPerformanceDetail }[] = collections.getEntries();
+    if (!entries.some(({ detail }) => detail?.kind === constants.NODE_PERFORMANCE_GC_MAJOR) || !isLarge()) return;
+    favourSize(true);
+    observer.disconnect();
+  }).observe({ type: 'gc' });
+}
+
+function isLarge(): boolean {
   const old = getHeapSpaceStatistics().find(({ space_name }) => space_name === 'old_space');
-  const isLarge = (old?.space_used_size ?? 0) >= LARGE_OLD_SPACE_BYTES;
-  favourSize(isLarge);
-  if (!isLarge) setTimeout(favourSpeedWhileSmall, SECOND_MS).unref();
+  return (old?.space_used_size ?? 0) >= LARGE_OLD_SPACE_BYTES;
 }
 
 /** Favouring size can double the bot's CPU time. */
 function favourSize(isOn: boolean): void {
   // By default the heap reaches four times its live size before it is collected, and each sweep replaces most of it.
-  setFlagsFromString(`--heap-growing-percent=${isOn ? 15 : 30}`);
+  // With less room to grow than the young generation holds, V8 would follow each minor collection with a full one.
+  setFlagsFromString(`--heap-growing-percent=${isOn ? 15 : 100}`);
   // Shrinks the young generation, which Node 24 lets grow to 128 MiB. Its limit can be set only on the command line.
   setFlagsFromString(isOn ? '--optimize-for-size' : '--no-optimize-for-size');
 }

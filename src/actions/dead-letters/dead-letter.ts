@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Properties } from '../../rabbitmq/amqp/properties';
 import type { Topology } from '../../topology/topology';
 import type { QueuedMessage } from '../mover/mover';
+import { exceptionLabel } from './excerpts';
 import { type DeadLetterCause, readFailure } from './failure';
 import { isWrapped } from './frameworks';
 import { changesInQueue } from './headers';
@@ -17,7 +18,8 @@ export class DeadLetter implements QueuedMessage {
   readonly properties: Properties;
   readonly body: Buffer;
   readonly cause: DeadLetterCause;
-  private readonly known: { payload?: Payload; kind?: { value?: string }; fingerprint?: string } = {};
+  private readonly known: { payload?: Payload; kind?: { value?: string }; exception?: string; fingerprint?: string } =
+    {};
 
   /** `queue` is where the message is now. */
   constructor(
@@ -40,6 +42,13 @@ export class DeadLetter implements QueuedMessage {
   get kind(): string | undefined {
     this.known.kind ??= { value: kindOf(this) };
     return this.known.kind.value;
+  }
+
+  /** Redacted, and without the ids and numbers of one message. */
+  get exception(): string | undefined {
+    const { rawException } = this.cause;
+    this.known.exception ??= rawException && exceptionLabel(rawException);
+    return this.known.exception;
   }
 
   get isWrapped(): boolean {

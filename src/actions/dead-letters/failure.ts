@@ -6,7 +6,6 @@ import { deadLetterTargets } from '../../topology/dead-letters';
 import { route } from '../../topology/route';
 import { effectiveSettings } from '../../topology/settings';
 import { queueNamed, type Topology } from '../../topology/topology';
-import { exceptionLabel } from './excerpts';
 import { claimedOrigin, type FailureFormat, frameworkOf, workQueueByName } from './frameworks';
 import { FORMER_KEY, PARKED_FROM, REPLAY_ID } from './headers';
 
@@ -24,8 +23,8 @@ export interface DeadLetterCause {
   /** The key that it had there, before any replay by the default exchange. */
   routingKey: string | undefined;
   reason: string;
-  /** As `exceptionLabel` gives it: redacted, and without the ids and numbers of one message. */
-  exception: string | undefined;
+  /** Not redacted. Show `DeadLetter.exception`. */
+  rawException: string | undefined;
   failedAt: number | undefined;
   framework: FailureFormat | undefined;
 }
@@ -50,27 +49,15 @@ export function readFailure(properties: Properties, queue: string, topology: Top
     if (record.origin !== parkedFrom) record.address = undefined;
     [record.origin, record.reason] = [parkedFrom, 'parked'];
   }
-  const { address, failedAt } = record;
+  const { address, failedAt, rawException } = record;
   // Any publisher can write these headers, so a name is trusted only where the broker has such a queue.
   const origin = record.origin && (queueNamed(topology, record.origin)?.name ?? redactText(record.origin));
   const reason = BROKER_REASONS.has(record.reason) ? record.reason : redactContent(record.reason);
   const routingKey = address?.exchange
     ? address.routingKey
     : (properties.headerText(FORMER_KEY) ?? address?.routingKey);
-  let label: string | undefined;
-  return {
-    origin: origin === queue ? undefined : origin,
-    address,
-    routingKey,
-    reason,
-    failedAt,
-    framework,
-    // On demand, since most replays never ask and redacting each message would slow them.
-    get exception(): string | undefined {
-      label ??= record.exception && exceptionLabel(record.exception);
-      return label;
-    },
-  };
+  const elsewhere = origin === queue ? undefined : origin;
+  return { origin: elsewhere, address, routingKey, reason, rawException, failedAt, framework };
 }
 
 /**
@@ -111,18 +98,18 @@ function failureRecordOf(
     origin: death?.queue ?? behindDelay(deaths[0], topology),
     address: death?.address,
     reason: (death ?? deaths[0])?.reason ?? 'unknown',
-    exception: undefined,
+    rawException: undefined,
     failedAt: (death ?? deaths[0])?.at,
   };
   if (!framework) return byBroker;
   const text = (...names: (string | undefined)[]): string | undefined =>
     names.map((name) => name && properties.headerText(name)).find(Boolean);
-  const exception = text(...framework.exceptionType, ...framework.exceptionMessage);
+  const rawException = text(...framework.exceptionType, ...framework.exceptionMessage);
   const failedAt = timeIn(text(framework.failedAt)) ?? byBroker.failedAt;
   const claimed = claimedOrigin(framework, properties);
   if (claimed === undefined) {
     const origin = byBroker.origin ?? (framework.name === 'MassTransit' ? workQueueByName(here) : undefined);
-    return { ...byBroker, origin, exception, failedAt, reason: text(framework.reason) ?? death?.reason ?? 'error' };
+    return { ...byBroker, origin, rawException, failedAt, reason: text(framework.reason) ?? death?.reason ?? 'error' };
   }
   const address = typeof claimed === 'object' ? claimed : undefined;
   const origin = typeof claimed === 'object' ? queueAt(claimed, death?.queue, properties, topology) : claimed;
@@ -132,7 +119,7 @@ function failureRecordOf(
     death !== undefined && death === deaths[0] && deadLetterTargets(topology, death.queue).includes(here);
   if (origin === death?.queue ? diedSinceReplay && diedIntoHere : diedSinceReplay || diedIntoHere) return byBroker;
   const sameAddress = origin === death?.queue ? death?.address : undefined;
-  return { origin, address: address ?? sameAddress, reason: text(framework.reason) ?? 'error', exception, failedAt };
+  return { origin, address: address ?? sameAddress, reason: text(framework.reason) ?? 'error', rawException, failedAt };
 }
 
 /** Messages that failed in the same second mostly have the same `x-death`, and it is slow to decode. */

@@ -164,7 +164,7 @@ export function filterMatcher(filter: Filter & { exported?: never }, redact: str
     (sinceAt === undefined || (letter.cause.failedAt ?? 0) >= sinceAt) &&
     (!isKind || letter.kind === kind || isKind(letter.kind && kindLabel(letter.kind))) &&
     (!mentions || mentions(letter)) &&
-    (exception === undefined || letter.cause.exception === exception) &&
+    (exception === undefined || letter.exception === exception) &&
     (group === undefined || groupOf(letter) === group) &&
     (message === undefined || letter.fingerprint === message);
 }

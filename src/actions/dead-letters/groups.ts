@@ -40,8 +40,8 @@ const MAX_BUCKETS = 128;
 export function groupIdReader({ by, redact }: Grouping): (letter: DeadLetter) => string {
   const fieldOf = by === undefined ? undefined : fieldReader(by, redact);
   return (letter) => {
-    const { origin, reason, exception } = letter.cause;
-    const key = fieldOf ? [fieldOf(letter).key] : [origin, reason, exception, letter.isWrapped, letter.kind];
+    const { origin, reason } = letter.cause;
+    const key = fieldOf ? [fieldOf(letter).key] : [origin, reason, letter.exception, letter.isWrapped, letter.kind];
     return hash('sha256', JSON.stringify(key)).slice(0, GROUP_ID_LENGTH);
   };
 }
@@ -121,10 +121,10 @@ export class GroupCounter {
 
   private newGroup(id: string, letter: DeadLetter): FailureGroup {
     const { by, redact } = this.grouping;
-    const { origin, reason, exception, framework } = letter.cause;
+    const { origin, reason, framework } = letter.cause;
     const group = { id, origin, reason: reason.slice(0, MAX_REASON_LENGTH), count: 0 };
     if (by !== undefined) return { ...group, value: fieldReader(by, redact)(letter).label(), isWrapped: false };
     const kind = letter.kind && kindLabel(letter.kind);
-    return { ...group, kind, exception, framework: framework?.name, isWrapped: letter.isWrapped };
+    return { ...group, kind, exception: letter.exception, framework: framework?.name, isWrapped: letter.isWrapped };
   }
 }

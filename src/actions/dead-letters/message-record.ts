@@ -74,7 +74,7 @@ export function recordOf(
     kind: kind && kindLabel(kind),
     origin: cause.origin,
     reason: cause.reason,
-    exception: cause.exception,
+    exception: letter.exception,
     failedAt: isoTime(cause.failedAt),
     exchange: cause.address && kindLabel(cause.address.exchange),
     routingKey: kindLabel(cause.routingKey ?? letter.routingKey),

@@ -27,7 +27,7 @@ const SHARED_TYPES: Amqp10Type[] = [
 ];
 /** Added on delivery, whatever the message's protocol. */
 const BROKER_ANNOTATIONS = ['x-opt-deaths', 'x-opt-rabbitmq-received-time'];
-const TRACES = ['amqp-1.0', 'x-opt-', 'x-message-id', 'x-correlation-id'].map((text) => Buffer.from(text));
+const TRACES = /amqp-1\.0|x-(?:opt-|message-id|correlation-id)/;
 const URN_UUID = /^urn:uuid:.{36}$/;
 
 /** Read over AMQP 1.0: true if no 0-9-1 message converts to this, so it was published over AMQP 1.0. */
@@ -66,7 +66,7 @@ export function textLikeBinaries(sections: MessageSections): string[] {
 /** Read over 0-9-1: whether it has traces of a conversion from AMQP 1.0. Many converted messages have none. */
 export function showsAmqp10(bytes: Buffer): boolean {
   // Asked of every message, and searching the bytes is far cheaper than parsing them.
-  if (!TRACES.some((trace) => bytes.includes(trace))) return false;
+  if (!TRACES.test(bytes.toString('latin1'))) return false;
   try {
     const properties = new Properties(bytes);
     const hasBinaryId = ['x-message-id', 'x-correlation-id'].some((name) => fieldTypeOf(properties, name) === 'x');

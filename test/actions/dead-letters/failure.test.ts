@@ -107,7 +107,7 @@ test("MassTransit's error queue names the origin, and its headers the cause", ()
   expect(readFailure(withHeaders(headers), 'orders_error', topology)).toMatchObject({
     origin: 'orders',
     reason: 'fault',
-    exception: 'System.Timeout',
+    rawException: 'System.Timeout',
     failedAt: Date.UTC(2025, 0, 2, 3, 4, 5),
   });
 });
