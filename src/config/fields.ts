@@ -29,6 +29,8 @@ export function oneOrMany<Item extends z.ZodType>(item: Item): z.ZodType<z.outpu
 }
 
 function isTimezone(timeZone: string): boolean {
+  // A process's first formatter takes 20 ms to make, so only an alias such as US/Eastern waits for one.
+  if (timeZone === 'UTC' || Intl.supportedValuesOf('timeZone').includes(timeZone)) return true;
   try {
     new Intl.DateTimeFormat('en', { timeZone });
     return true;

@@ -14,7 +14,7 @@ const MAX_IN_BACKGROUND = 3;
 export class RequestBudget {
   private readonly slots = pLimit(MAX_AT_ONCE);
   private readonly backgroundSlots = pLimit(MAX_IN_BACKGROUND);
-  private spentUntil = 0;
+  private spentUntil = Number.NEGATIVE_INFINITY;
 
   constructor(private readonly perSecond: number) {}
 

@@ -1,7 +1,8 @@
+import { MINUTE_MS } from '../common/duration';
 import { buttonsIn } from './buttons';
 import { sparklines } from './chart';
 import type { Block, Button, ListItem, Report, Text, Tone } from './report';
-import { plainText, printable, printableLine } from './text';
+import { plainText, printable, printableLine, utcTime } from './text';
 
 const MARKS: Record<Tone, string> = { ok: '✓ ', info: '', warning: '! ', problem: '✗ ', unknown: '? ' };
 
@@ -67,7 +68,13 @@ function hanging(prefix: string, text: Text): string {
   return prefix + words(text).replaceAll('\n', `\n${' '.repeat(prefix.length)}`);
 }
 
-// Sweden writes dates as ISO 8601 does.
 function words(text: Text): string {
-  return plainText(text, (at) => new Date(at).toLocaleString('sv-SE', { dateStyle: 'short', timeStyle: 'long' }));
+  return plainText(text, localTime);
+}
+
+/** Such as `2026-03-01 14:05:00 UTC+05:30`. Not `toLocaleString`, whose first call is slow. */
+function localTime(at: number): string {
+  const aheadMs = -new Date(at).getTimezoneOffset() * MINUTE_MS;
+  const offset = `${aheadMs < 0 ? '-' : '+'}${new Date(Math.abs(aheadMs)).toISOString().slice(11, 16)}`;
+  return utcTime(at + aheadMs) + (aheadMs === 0 ? '' : offset);
 }

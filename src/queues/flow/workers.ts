@@ -1,4 +1,5 @@
 import { groupBy, memoize, sum } from '../../common/collections';
+import { formatCount } from '../../common/format';
 import { type ClientChannel, type ClientConnection, type Clients, connectionLabel, peerOf } from '../../model/client';
 import {
   type CountedSample,
@@ -109,7 +110,7 @@ export function whyNoMoreConsumers(queue: QueueDetail): string | undefined {
 
 export function describePrefetch(prefetch: number | null): string {
   if (prefetch === null) return 'unknown';
-  return prefetch > 0 && Number.isFinite(prefetch) ? prefetch.toLocaleString('en-US') : 'unlimited';
+  return prefetch > 0 && Number.isFinite(prefetch) ? formatCount(prefetch) : 'unlimited';
 }
 
 /** Long enough to hold two turns of a slow crash loop. */
