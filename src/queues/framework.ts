@@ -1,4 +1,4 @@
-import { groupBy } from '../common/collections';
+import { groupBy, memoize } from '../common/collections';
 import type { ClientChannel, ClientConnection, Clients } from '../model/client';
 import { FRAMEWORKS, type Framework, plumbingOf } from '../model/frameworks';
 import type { QueueDetail } from '../model/queue';
@@ -36,7 +36,7 @@ const CELERY_LIBRARY = 'py-amqp';
 const SIDE_CONNECTION_MS = 500;
 
 /** The channels without those on which Celery's workers send their heartbeats and events. */
-export function applicationChannels({ channels, connections }: Clients): ClientChannel[] {
+export const applicationChannels = memoize(({ channels, connections }: Clients): ClientChannel[] => {
   const candidates = connections.filter(({ library, connectedAt }) => library === CELERY_LIBRARY && connectedAt);
   if (candidates.length === 0) return channels;
   const consuming = groupBy(
@@ -53,4 +53,4 @@ export function applicationChannels({ channels, connections }: Clients): ClientC
     (workers.get(host) ?? []).some((it) => Math.abs((connectedAt ?? 0) - (it.connectedAt ?? 0)) <= SIDE_CONNECTION_MS);
   const beside = new Set(candidates.filter(isBesideAWorker).map(({ name }) => name));
   return channels.filter(({ connection }) => !beside.has(connection ?? ''));
-}
+});

@@ -20,9 +20,9 @@ import {
 
 const HISTORY_SECONDS = 300;
 
-const count = z.number().catch(0);
+const count = z.number().default(0).catch(0);
 
-const rateSchema = z.object({ rate: count }).catch({ rate: 0 });
+const rateSchema = z.object({ rate: count }).default({ rate: 0 }).catch({ rate: 0 });
 
 const channelTotalsSchema = z.object({
   publish: count,
@@ -47,7 +47,7 @@ const channelSchema = z
     confirm: flag,
     transactional: flag,
     idle_since: maybeTime,
-    message_stats: channelTotalsSchema.catch(channelTotalsSchema.parse({})),
+    message_stats: channelTotalsSchema.prefault({}).catch(channelTotalsSchema.parse({})),
   })
   .transform(
     (raw): ClientChannel => ({
@@ -154,25 +154,23 @@ const connectionSchema = z
     recv_oct: maybeNumber,
   })
   .transform(
-    ({
-      user_provided_name,
-      client_properties,
-      peer_host,
-      connected_at,
-      timeout,
-      channel_max,
-      recv_oct,
-      ...same
-    }): ClientConnection => ({
-      ...same,
-      label: user_provided_name ?? client_properties.connection_name,
-      host: peer_host,
-      connectedAt: connected_at,
-      library: client_properties.product,
-      clientApi: client_properties.client_api,
-      heartbeatSeconds: timeout,
-      channelLimit: channel_max,
-      bytesReceived: recv_oct,
+    // With a spread, V8 would give each of thousands its own shape, and every loop over them would be slow.
+    (raw): ClientConnection => ({
+      name: raw.name,
+      label: raw.user_provided_name ?? raw.client_properties.connection_name,
+      protocol: raw.protocol,
+      vhost: raw.vhost,
+      user: raw.user,
+      host: raw.peer_host,
+      node: raw.node,
+      state: raw.state,
+      connectedAt: raw.connected_at,
+      library: raw.client_properties.product,
+      clientApi: raw.client_properties.client_api,
+      heartbeatSeconds: raw.timeout,
+      channels: raw.channels,
+      channelLimit: raw.channel_max,
+      bytesReceived: raw.recv_oct,
     }),
   );
 

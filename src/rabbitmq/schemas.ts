@@ -12,7 +12,7 @@ export const maybeNumber = z.number().nullable().default(null).catch(null);
 export const maybeText = z.string().min(1).nullable().default(null).catch(null);
 /** For what an application or a plugin wrote freely: a connection's name, a consumer tag, a link's error. */
 export const redactedText = z.string().transform(redactText);
-export const maybeRedactedText = z.string().min(1).transform(redactText).nullable().catch(null);
+export const maybeRedactedText = z.string().min(1).transform(redactText).nullable().default(null).catch(null);
 /** A time as text. Older brokers write it in UTC with no zone. */
 export const maybeTime = maybeText.transform((text) =>
   text === null ? null : Date.parse(text.includes('T') ? text : `${text} UTC`) || null,

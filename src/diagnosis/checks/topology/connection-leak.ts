@@ -1,4 +1,6 @@
+import { memoize } from '../../../common/collections';
 import { formatRate, plural } from '../../../common/format';
+import type { Clients } from '../../../model/client';
 import { code, phrase } from '../../../report/text';
 import type { Check, LintFinding } from '../../check';
 import { clusterGrowth, holdersOf, steadyRateOf } from '../../holders';
@@ -6,6 +8,12 @@ import { clusterGrowth, holdersOf, steadyRateOf } from '../../holders';
 export const MIN_LEAKED_CONNECTIONS = 20;
 /** A slow leak does not show in two minutes of the nodes' counters. From this many, its pace alone is believed. */
 const MANY = 200;
+
+const idleHolders = memoize(({ channels, connections }: Clients) => {
+  const inUse = new Set(channels.filter((it) => it.consumers || it.publishRate).map((it) => it.connection));
+  // One with no channels of its own in the list may speak another protocol, and be in use unseen.
+  return holdersOf(connections.filter(({ name, channelLimit }) => channelLimit && !inUse.has(name)));
+});
 
 export const connectionLeak: Check = {
   id: 'topology/connection-leak',
@@ -17,10 +25,7 @@ export const connectionLeak: Check = {
   isOptional: true,
   isLiveOnly: true,
   lint({ clients, nodes, at }) {
-    const inUse = new Set(clients.channels.filter((it) => it.consumers || it.publishRate).map((it) => it.connection));
-    // One with no channels of its own in the list may speak another protocol, and be in use unseen.
-    const idle = clients.connections.filter(({ name, channelLimit }) => channelLimit && !inUse.has(name));
-    return holdersOf(idle).flatMap(({ name, connections }): LintFinding[] => {
+    return idleHolders(clients).flatMap(({ name, connections }): LintFinding[] => {
       if (connections.length < MIN_LEAKED_CONNECTIONS) return [];
       const rate = steadyRateOf(
         connections.flatMap(({ connectedAt }) => connectedAt ?? []),
