@@ -10,6 +10,8 @@ RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund
 
 FROM node:24-slim
 ENV NODE_ENV=production PORT=3000 RMQ_BOT_HOST=0.0.0.0 RMQ_BOT_DATA_DIR=/data
+# Otherwise glibc keeps the memory of large replies after they are freed.
+ENV MALLOC_MMAP_THRESHOLD_=131072
 WORKDIR /app
 COPY --from=build /app/package.json ./
 COPY --from=build /app/node_modules node_modules

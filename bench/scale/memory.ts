@@ -42,6 +42,7 @@ export async function measureDay(shape: Shape, hours: number): Promise<Figure[]>
     execArgv: ['--expose-gc'],
     env: {
       ...slack.env,
+      MALLOC_MMAP_THRESHOLD_: process.env.MALLOC_MMAP_THRESHOLD_,
       LOG_LEVEL: process.env.VERBOSE ? 'info' : 'error',
       PORT: String(port),
       RMQ_BOT_DATA_DIR: folder.path,
