@@ -26,11 +26,16 @@ export class FormerAddresses {
     this.settings.set(addressOf(settings), settings);
   }
 
-  /** A page that is triggered again must not be ended late, since a former address can lead to the same service. */
+  /** An end that is still owed when its page is triggered again waits for the next, since a former address can lead to the same service. */
   follow(event: PageEvent, addresses: string[]): void {
-    this.owed = this.owed.filter(({ end }) => end.page.key !== event.page.key);
-    if (event.type !== 'resolved') return;
-    this.owed.push(...addresses.map((address) => ({ address, end: event, since: this.now(), retryAt: 0 })));
+    const unsent = this.owed.filter(({ end }) => end.page.key === event.page.key);
+    if (event.type !== 'resolved') {
+      for (const one of unsent) one.retryAt = Number.POSITIVE_INFINITY;
+      return;
+    }
+    this.owed = this.owed.filter((one) => !unsent.includes(one));
+    for (const address of new Set([...addresses, ...unsent.map((one) => one.address)]))
+      this.owed.push({ address, end: event, since: this.now(), retryAt: 0 });
   }
 
   /** One at a time, so that a dead address holds up the present one's pages for one try at the most. */
@@ -41,6 +46,8 @@ export class FormerAddresses {
     const result = settings && (await notifierFor(settings, this.now).send(next.end));
     const isWorthRetrying = result?.ok === false && result.retry && this.now() - next.since < TRY_FORMER_FOR_MS;
     if (!isWorthRetrying) this.owed = this.owed.filter((one) => one !== next);
-    else for (const one of this.owed) if (one.address === next.address) one.retryAt = this.now() + RETRY_MS;
+    else
+      for (const one of this.owed)
+        if (one.address === next.address) one.retryAt = Math.max(one.retryAt, this.now() + RETRY_MS);
   }
 }

@@ -336,6 +336,21 @@ describe('a reload of notify while a page is open', () => {
     await pass(90);
     expect([statuses(), other.actions]).toEqual([['resolved'], ['trigger', 'resolve']]);
   });
+
+  it('ends the page at the old address too when the trouble has outlasted a silence', async () => {
+    const { timeline, orders, pass, statuses, reload } = await paged();
+    const other = await startPagerDuty(timeline.now);
+    cleanUps.push(other.stop);
+    await reload({}, { url: other.url });
+    await pass(30);
+    await timeline.ask('U0ANN', 'silence orders 1m');
+    await pass(120);
+    expect(other.actions).toEqual(['trigger', 'acknowledge', 'resolve', 'trigger']);
+    expect(statuses()).toEqual(['triggered']);
+    orders.mend();
+    await pass(120);
+    expect([statuses(), other.actions.at(-1)]).toEqual([['resolved'], 'resolve']);
+  });
 });
 
 it('follows a typed ack and resolve, tells nobody of a note, and pages again when the trouble goes on', async () => {
