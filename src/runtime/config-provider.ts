@@ -29,9 +29,14 @@ export class ConfigProvider {
     return this.current.clusters;
   }
 
-  /** Whether a client's TLS files have changed since it was made. `replace` then makes a new one. */
-  get hasNewTlsFiles(): boolean {
-    return this.clusters.some((cluster) => this.tlsDigests.get(cluster) !== tlsDigest(cluster.settings));
+  /** A digest of the TLS files that have changed since their client was made, or '' if none has. `replace` takes them up. */
+  newTlsDigest(): string {
+    return this.clusters
+      .map((cluster) => {
+        const digest = tlsDigest(cluster.settings);
+        return digest === this.tlsDigests.get(cluster) ? '' : digest;
+      })
+      .join('');
   }
 
   /** Subscribers are called after each replacement, in the order in which they subscribed. Returns the unsubscribe. */

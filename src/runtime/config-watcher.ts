@@ -9,7 +9,6 @@ import type { Environment } from '../config/environment';
 import { configPath, loadConfig } from '../config/load';
 import type { Config } from '../config/schema';
 import { readTextFile } from '../config/text-file';
-import { tlsDigest } from '../rabbitmq/tls';
 import type { ConfigProvider } from './config-provider';
 import { repeat, type Service } from './repeat';
 
@@ -50,37 +49,36 @@ export function watchConfig(
   let told: { refusal?: string } | undefined;
   let isAskedFor = false;
 
-  const watchedText = (): string =>
-    textAt(path) + configProvider.clusters.map(({ settings }) => (settings.tls ? tlsDigest(settings) : '')).join('');
-
-  async function apply(text: string): Promise<void> {
+  async function apply(fileText: string, hasNewTlsFiles: boolean): Promise<void> {
     // With RABBITMQ_URL set an empty file is valid, and a failed copy would end all alerting without a word.
     if (path !== undefined && readTextFile(path).trim() === '' && configProvider.config.slos.length > 0)
       throw new BotError('bad-config', `${path} is empty.`);
     const withNewVariables = { ...variables };
     addEnvFile(withNewVariables);
     const config = loadConfig({ ...environment, RMQ_BOT_CONFIG: path }, withNewVariables);
-    if (watchedText() !== text) return;
+    if (textAt(path) !== fileText) return;
     const changed = changedSections(configProvider.config, config);
     // The first look mostly finds what the bot started with. Later, the same settings can name files that have changed.
-    if (!tried && changed.length === 0 && !configProvider.hasNewTlsFiles) return;
+    if (!tried && changed.length === 0 && !hasNewTlsFiles) return;
     await configProvider.replace(config);
     log.info({ path, changed }, 'The config was reloaded');
   }
 
   async function reloadIfDue(): Promise<void> {
     path = configPath(environment) ?? path;
-    const text = watchedText();
+    const fileText = textAt(path);
+    const text = fileText + configProvider.newTlsDigest();
     // Half of a file that is still being written can be valid, so the same text must be read twice.
     const isSettled = text === lastRead;
     lastRead = text;
     const isRetryDue = tried?.refusal !== undefined && now() - tried.at >= RETRY_REFUSED_MS;
     if (!isAskedFor && !(isSettled && (text !== tried?.text || isRetryDue))) return;
     isAskedFor = false;
-    const refusal = await apply(text).then(() => undefined, messageOf);
+    const refusal = await apply(fileText, text !== fileText).then(() => undefined, messageOf);
     if (refusal !== undefined && refusal !== tried?.refusal)
       log.error({ reason: refusal }, 'The config was refused, and the one before it stays in force');
-    tried = { text, at: now(), refusal };
+    // TLS files that were taken up are no longer new.
+    tried = { text: refusal === undefined ? fileText : text, at: now(), refusal };
     succeeded.set(refusal === undefined ? 1 : 0);
   }
 

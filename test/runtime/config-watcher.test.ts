@@ -81,6 +81,21 @@ it('makes a new client when a certificate is renewed, once its key has come too'
   expect(bot.clusters[0]).not.toBe(second);
 });
 
+it('reloads once for a file that adds a cluster with a certificate, and once for its renewal', async () => {
+  const folder = temporaryFolder('tls');
+  cleanUps.push(folder.remove);
+  const { ca, cert } = makeCertificates(folder.path);
+  const { bot, swap, pass } = await watch();
+  const reloaded = jest.fn();
+  bot.configProvider.subscribe(reloaded);
+  swap(JSON.stringify({ clusters: { a: { url: URL, tls: { ca } } } }));
+  await pass(10);
+  expect(reloaded).toHaveBeenCalledTimes(1);
+  copyFileSync(cert, ca);
+  await pass(10);
+  expect(reloaded).toHaveBeenCalledTimes(2);
+});
+
 it('does not take a file that is still being written, unless it is asked to reload', async () => {
   const { watcher, path, pass, maxAge } = await watch();
   for (const written of ['2m', '3m', '4m']) {
