@@ -27,19 +27,25 @@ function balanceOf(stretch: Sample[]): Record<'arrived' | 'left' | 'unfinished',
   return { arrived, left, unfinished: left - (completed(last.counters) - completed(first.counters)) };
 }
 
+/** A trend takes two steps, which is longer than `PROOF_SECONDS` where sweeps are far apart. */
+function proofSeconds(assessment: Assessment): number {
+  const { seenAt } = assessment.queue;
+  const stepAt = assessment.samplesSince(seenAt - LATELY_SECONDS * SECOND_MS)[0]?.at ?? seenAt;
+  return Math.max(PROOF_SECONDS, (2 * (seenAt - stepAt)) / SECOND_MS);
+}
+
 /** Whether a large share of its work seems to be leaving unfinished right now. */
 export function mayBeDiscarding(assessment: Assessment): boolean {
   const { depth, seenAt } = assessment.queue;
   const { arrived, left, unfinished } = balanceOf(assessment.samplesSince(seenAt - LATELY_SECONDS * SECOND_MS));
   if ((arrived === 0 && !depth) || unfinished <= left * DISCARDING_SHARE) return false;
-  return Boolean(
-    measureFlow(assessment.samplesSince(seenAt - 2 * PROOF_SECONDS * SECOND_MS), PROOF_SECONDS)?.leftWithoutAck,
-  );
+  const seconds = proofSeconds(assessment);
+  return Boolean(measureFlow(assessment.samplesSince(seenAt - 2 * seconds * SECOND_MS), seconds)?.leftWithoutAck);
 }
 
 /** Whether it has done so in each of the last stretches in which any message left. */
 export function keepsDiscarding(assessment: Assessment): boolean {
-  let samples = assessment.samplesSince(assessment.queue.seenAt - 2 * PROOF_SECONDS * SECOND_MS);
+  let samples = assessment.samplesSince(assessment.queue.seenAt - 2 * proofSeconds(assessment) * SECOND_MS);
   let proven = 0;
   while (proven < STRETCHES_TO_PROVE) {
     const endAt = samples.at(-1)?.at ?? 0;

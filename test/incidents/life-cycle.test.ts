@@ -188,6 +188,22 @@ describe('what does not count as recovery', () => {
     expect(timeline.of('reply').at(-1)?.text).toMatch(/Resolved.*about 2,900 expired, overflowed or were purged/s);
   });
 
+  it.each([60, 120])('a backlog that is being discarded, with %d s between sweeps', async (seconds) => {
+    const [timeline, orders] = await lateQueue();
+    orders.maxLength = 100;
+    async function sweep(times: number): Promise<void> {
+      for (let left = times; left > 0; left--) {
+        await timeline.pass(seconds - SWEEP_SECONDS, { away: true });
+        await timeline.pass(SWEEP_SECONDS);
+      }
+    }
+    await sweep(6);
+    expect(timeline.message().text).toContain('only because messages leave it without being done');
+    orders.mend();
+    await sweep(3);
+    expect(timeline.message().text).toContain('Resolved');
+  });
+
   it.each([15, 30])('says of no work that it was left undone when acks are counted %d s late', async (seconds) => {
     const [timeline, orders] = await lateQueue({ resolveAfter: '10s' });
     orders.mend();
