@@ -11,7 +11,7 @@ import { checkLength } from '../dispatch/words';
 import { connectClusters } from '../rabbitmq/cluster';
 import type { Report } from '../report/report';
 import { exitCodeOf, toJson, toText } from './output';
-import { type ProgramName, programHelp, programNamed } from './usage';
+import { nearestProgram, type ProgramName, programHelp, programNamed } from './usage';
 
 /** Something that only a terminal runs, such as `serve`. One that has nothing to say resolves with nothing. */
 export type Program = (argv: string[], variables: NodeJS.ProcessEnv) => Promise<Report | undefined>;
@@ -22,6 +22,7 @@ interface Menu {
 }
 
 const HELP_WORDS = ['help', '--help', '-h'];
+const VERSION_FLAGS = ['--version', '-v'];
 const JSON_FLAG = /^(--|[—–])json$/i;
 
 /** Prints the answer, and resolves with the exit code. */
@@ -45,7 +46,7 @@ async function answerInTerminal(
   const [verb = '', ...rest] = argv;
   try {
     checkLength(argv.join(' '));
-    if (verb === '--version') return { tone: 'info', headline: version, data: { version } };
+    if (VERSION_FLAGS.includes(verb)) return { tone: 'info', headline: version, data: { version } };
     addEnvFile(variables);
     const program = programNamed(verb);
     const asksForHelp = (word: string): boolean => HELP_WORDS.includes(word.toLowerCase());
@@ -53,12 +54,25 @@ async function answerInTerminal(
     const topic = asksForHelp(verb) && programNamed(rest[0]);
     if (topic) return programHelp(topic);
     const words = argv.map((text) => ({ text }));
-    return await dispatch(words, { commands, now: systemClock, connect: connectFrom(variables) });
+    const report = await dispatch(words, { commands, now: systemClock, connect: connectFrom(variables) });
+    return withProgramHint(report, verb, commands);
   } catch (error) {
     if (error instanceof BotError) return failureReport(error);
     const details = error instanceof Error ? error.stack : messageOf(error);
     return failureReport(new BotError('internal', `rmq-bot hit a bug.\n${details}`));
   }
+}
+
+/** The dispatcher suggests only commands and queues: it does not know of `serve`, `init` or `doctor`. */
+function withProgramHint(report: Report, verb: string, commands: readonly Command[]): Report {
+  const { code, message } = (report.data?.error ?? {}) as Partial<BotError>;
+  if (code === undefined || code === 'ambiguous' || code === 'not-found') return report;
+  const meant = nearestProgram(verb, commands);
+  if (!meant) return report;
+  return {
+    ...failureReport(new BotError(code, `${message}\nDid you mean rmq-bot ${meant}?`)),
+    buttons: report.buttons,
+  };
 }
 
 function connectFrom(variables: NodeJS.ProcessEnv): DispatchSetup['connect'] {

@@ -1,4 +1,6 @@
 import { BotError } from '../common/errors';
+import { nearestNames } from '../common/names';
+import type { Command } from '../dispatch/command';
 import type { Report } from '../report/report';
 
 const SETTINGS = 'Settings come from the environment, .env and rmq-bot.yaml. RMQ_BOT_CONFIG names another config file.';
@@ -24,6 +26,13 @@ export type ProgramName = keyof typeof PROGRAMS;
 
 export function programNamed(word: string | undefined): ProgramName | undefined {
   return (Object.keys(PROGRAMS) as ProgramName[]).find((name) => name === word?.toLowerCase());
+}
+
+/** What only a terminal runs and a mistyped word may have meant, unless a command is nearer. */
+export function nearestProgram(word: string, commands: readonly Command[]): string | undefined {
+  const programs = [...Object.keys(PROGRAMS), '--version'];
+  const verbs = commands.flatMap(({ name, aliases = [] }) => [name, ...aliases]);
+  return nearestNames(word, [...programs, ...verbs], 1).find((name) => programs.includes(name));
 }
 
 export function usageLine(name: ProgramName): string {

@@ -55,6 +55,27 @@ test('serve refuses an option that it would ignore', async () => {
   });
 });
 
+test.each([
+  ['docter', 'doctor'],
+  ['server', 'serve'],
+  ['int --channel C0123ABCD', 'init'],
+  ['version', '--version'],
+  ['lnt', undefined],
+  ['lint --nonsense', undefined],
+])('the mistake %s is pointed to the program %s', async (typed, meant) => {
+  const { stderr, exitCode } = await runProgram(typed.split(' '), { RABBITMQ_URL: url });
+  expect([exitCode, /Did you mean rmq-bot (.*)\?/.exec(stderr)?.[1]]).toEqual([2, meant]);
+});
+
+test('a mistyped doctor is named while the broker is down, too', async () => {
+  const { stderr } = await runProgram(['docter'], { RABBITMQ_URL: url.replace(/\d+$/, `${await freePort()}`) });
+  expect(stderr).toMatch(/cannot be reached.*Did you mean rmq-bot doctor\?/s);
+});
+
+test('-v gives the version', async () => {
+  expect(await runProgram(['-v'], {})).toMatchObject({ exitCode: 0, stdout: expect.stringMatching(/^\d+\.\d+\./) });
+});
+
 test('help needs no broker', async () => {
   expect(await runProgram(['help'], {})).toMatchObject({
     exitCode: 0,
