@@ -74,7 +74,7 @@ export async function readHoldingChannels(
   const names = known && [...new Set(known.flatMap(({ channel }) => channel ?? []))];
   const channels =
     names && names.length <= MAX_CHANNELS_BY_NAME && hasManyClients(cluster)
-      ? await readChannels(api, names)
+      ? await readTotalsByName(api, names)
       : await list(channelPaths, channelSchema, CHANNEL_COLUMNS);
   const slow = channels.filter(({ unacked, perSecond }) => unacked > perSecond * AT_WORK_SECONDS);
   if (slow.length === 0) return new Map();
@@ -106,7 +106,7 @@ export async function readHoldingChannels(
 }
 
 /** Without those that have closed, or have had no delivery. */
-async function readChannels(api: Cluster['api'], names: string[]): Promise<Channel[]> {
+async function readTotalsByName(api: Cluster['api'], names: string[]): Promise<Channel[]> {
   const [schema, query] = [channelSchema.optional().catch(undefined), { columns: CHANNEL_COLUMNS }];
   const replies = await Promise.all(names.map((name) => api.find(['channels', name], schema, { query })));
   return replies.flatMap((reply) => reply?.value ?? []);
