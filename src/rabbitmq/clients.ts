@@ -4,6 +4,7 @@ import type { ChannelDetail, ClientChannel, ClientConnection, ExchangeTraffic } 
 import type { QueueRef } from '../model/queue';
 import { riseOf } from '../model/series';
 import type { Cluster } from './cluster';
+import { lacksItsChannel } from './queue-counters';
 import {
   flag,
   historyQuery,
@@ -210,17 +211,23 @@ export interface ConsumerPrefetch {
 }
 
 const prefetchesSchema = listOf(
-  z.object({ queue: z.object({ vhost: z.string(), name: z.string() }), prefetch_count: maybeNumber }).transform(
-    ({ queue, prefetch_count }): ConsumerPrefetch => ({
-      vhost: queue.vhost,
-      queue: queue.name,
-      prefetch: prefetch_count,
-    }),
-  ),
+  z.object({
+    queue: z.object({ vhost: z.string(), name: z.string() }),
+    prefetch_count: maybeNumber,
+    consumer_tag: maybeText,
+    channel_details: z.object({ name: maybeText }).nullish().catch(null),
+  }),
 );
 
+/** Without consumers that have lost their channel, which a cluster goes on listing for minutes. */
 export async function listPrefetches({ api }: Cluster): Promise<ConsumerPrefetch[]> {
-  return (await api.get(['consumers'], prefetchesSchema, { query: { columns: 'queue,prefetch_count' } })).value;
+  const query = { columns: 'queue,prefetch_count,consumer_tag,channel_details.name' };
+  const { value } = await api.get(['consumers'], prefetchesSchema, { query });
+  return value
+    .filter(
+      ({ consumer_tag: tag, channel_details: its }) => !tag || !lacksItsChannel({ tag, channel: its?.name ?? null }),
+    )
+    .map(({ queue, prefetch_count }) => ({ vhost: queue.vhost, queue: queue.name, prefetch: prefetch_count }));
 }
 
 const consumerConnectionsSchema = listOf(

@@ -59,7 +59,7 @@ export async function resolveCounters(cluster: Cluster, queues: Queue[], consume
   const resolved = queues.map((queue) => {
     const inUse = protocols && (protocolsIn.get(queue.vhost) ?? new Set<string>());
     if (!queue.counters || inUse?.size === 0) return queue;
-    const attached = byQueue && withoutClosedLinks(queue, byQueue.get(queueKey(queue)) ?? []);
+    const attached = byQueue && withoutGoneConsumers(queue, byQueue.get(queueKey(queue)) ?? []);
     const departures = whyNoDepartures(queue, attached, inUse);
     if (departures) cluster.cache.departuresUncountedAt.set(queueKey(queue), queue.seenAt);
     const arrivals = whyNoArrivals(queue, departures !== undefined, inUse);
@@ -125,15 +125,25 @@ function protocolOf({ tag, channel }: Consumer): string | undefined {
 }
 
 /**
- * The broker goes on listing an AMQP 1.0 consumer after its connection has closed, though the queue's own count of
- * consumers falls. Such a consumer has its link's number for a tag.
+ * The broker goes on listing some consumers, with no channel, for minutes after they have gone: those of AMQP 1.0, and
+ * those of a classic queue that were connected to another node. The queue's own count of consumers falls at once.
  */
-export function withoutClosedLinks<C extends Consumer>(queue: Queue, consumers: C[]): C[] {
+export function withoutGoneConsumers<C extends Consumer>(queue: Queue, consumers: C[]): C[] {
   const surplus = Math.max(0, consumers.length - (queue.consumers ?? consumers.length));
-  const closed = new Set(consumers.filter(isAmqp10Link).slice(0, surplus));
-  return consumers.filter((consumer) => !closed.has(consumer));
+  const mayBeGone = consumers.filter((one) => isAmqp10Link(one) || (queue.type === 'classic' && one.channel === null));
+  // Where it is unclear which has gone, the uncounted one stays: its work would otherwise pass for a loss.
+  mayBeGone.sort((a, b) => Number(lacksItsChannel(b)) - Number(lacksItsChannel(a)));
+  const gone = new Set(mayBeGone.slice(0, surplus));
+  return consumers.filter((consumer) => !gone.has(consumer));
 }
 
+/** A consumer of AMQP 0-9-1 that has gone, or is a few seconds old. */
+export function lacksItsChannel(consumer: Consumer): boolean {
+  const protocol = protocolOf(consumer);
+  return consumer.channel === null && !isAmqp10Link(consumer) && protocol !== 'MQTT' && protocol !== 'stream';
+}
+
+/** Its tag is its link's number. */
 export function isAmqp10Link({ tag, channel }: Consumer): boolean {
   return channel === null && /^\d+$/.test(tag);
 }

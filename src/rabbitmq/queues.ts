@@ -7,7 +7,7 @@ import type { Cluster } from './cluster';
 import { rememberList } from './large-lists';
 import { listFromMetrics, readFromMetrics } from './metrics/queues';
 import { fetchQueue, fetchQueuePages, withoutRepeats } from './queue-api';
-import { isAmqp10Link, resolveCounters, withEarlierGaps, withoutClosedLinks } from './queue-counters';
+import { isAmqp10Link, resolveCounters, withEarlierGaps, withoutGoneConsumers } from './queue-counters';
 import { QUEUE_COLUMNS, queueSchema, toQueue } from './queue-fields';
 import { resolveFrameworks } from './queue-frameworks';
 import { readHistory } from './queue-samples';
@@ -140,11 +140,12 @@ export async function readQueue(cluster: Cluster, ref: QueueRef): Promise<QueueD
   const listed = queue.depth === null ? await attempt(listQueues(cluster, ref.vhost)) : undefined;
   const state = listed?.ok ? listed.value.find(({ name }) => name === ref.name)?.state : undefined;
   const history = await readHistory(cluster, queue);
-  const consumers = withoutClosedLinks(queue, raw.consumer_details);
+  const consumers = withoutGoneConsumers(queue, raw.consumer_details);
+  const hadLinks = raw.consumer_details.some((one) => isAmqp10Link(one) && !consumers.includes(one));
   return {
     ...queue,
     state: state ?? queue.state,
-    samples: withEarlierGaps(cluster, queue, history.samples, consumers.length < raw.consumer_details.length),
+    samples: withEarlierGaps(cluster, queue, history.samples, hadLinks),
     historyFailure: history.failure,
     messageStats: reported.counters && lowerBounds(reported.counters),
     consumerDetails: withLinkConnections(queue, consumers).map((one) =>

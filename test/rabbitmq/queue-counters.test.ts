@@ -1,3 +1,4 @@
+import { listPrefetches } from '../../src/rabbitmq/clients';
 import { listQueues, readQueue } from '../../src/rabbitmq/queues';
 import { clusterAt } from '../support/context';
 import type { TestServer } from '../support/http-server';
@@ -62,4 +63,27 @@ test('an AMQP 1.0 consumer that the broker still lists after it has gone is left
   const [listed, detail] = await readBothWays({ ...backlog(5), consumers: 1 }, [AMQP_10, CLASSIC], 'AMQP 1-0');
   expect([listed?.counters?.acked, detail?.counters?.acked]).toEqual([0, 0]);
   expect(detail).toMatchObject({ consumerDetails: [{ tag: 'worker' }] });
+});
+
+describe('consumers that were connected to another node, and are still listed after they have gone', () => {
+  const GONE = { queue, consumer_tag: 'amq.ctag-gone', channel_details: {} };
+  const GONE_NAMED = { queue, consumer_tag: 'None1', channel_details: {} };
+
+  test.each([
+    ['the only one', [GONE], []],
+    ['an MQTT client', [MQTT], []],
+    ['two of three', [GONE, CLASSIC, GONE_NAMED], ['worker']],
+    ['one beside an AMQP 1.0 consumer', [AMQP_10, GONE_NAMED], ['0']],
+    ['none, while the count includes one that has just started', [JUST_STARTED, CLASSIC], ['amq.ctag-x', 'worker']],
+  ])('are left out: %s', async (_, consumers, left) => {
+    const [listed, detail] = await readBothWays({ ...backlog(5), consumers: left.length }, consumers, 'AMQP 1-0');
+    expect(detail).toMatchObject({ consumerDetails: left.map((tag) => ({ tag })) });
+    expect(listed?.counters?.acked).toBe(left.includes('0') ? null : 0);
+  });
+
+  test('do not count when changes are tracked', async () => {
+    const consumers = [GONE, CLASSIC, GONE_NAMED, AMQP_10, MQTT];
+    server = await serveApi(() => consumers.map((one, index) => ({ ...one, prefetch_count: index })));
+    expect((await listPrefetches(clusterAt(server.url))).map(({ prefetch }) => prefetch)).toEqual([1, 3, 4]);
+  });
 });
