@@ -1,10 +1,11 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
+import { lastOf } from '../src/common/collections';
 import { messageOf } from '../src/common/errors';
 import { checkTuningSchema } from '../src/config/check-tuning';
 import { emptyObservation } from '../src/diagnosis/observation';
-import { type Broker, startBroker } from '../test/support/broker';
+import { type Broker, startBroker, startCluster } from '../test/support/broker';
 import type { BrokerAccess } from '../test/support/broker-access';
 import { whyNoNetworkNamespace } from '../test/support/servers/network';
 import { sharedBroker } from '../test/support/shared';
@@ -22,6 +23,7 @@ const USAGE = `npm run drill -- [name or glob]... [options]
   --type quorum    just on classic or on quorum queues (default both)
   --parts a,b      of queues, frameworks, reports, alarms, flood, cluster, statistics and partition (default all)
   --version 3.13   the broker to stage them on (default 4.2)
+  --apart          stage queues, frameworks and reports on two nodes: queues on one, clients on the other
   --seeds 1,2,3    one run for each seed (default 1)
   --record folder  keep what was observed
   --replay folder  judge what was kept, with no broker
@@ -35,6 +37,7 @@ const { values: options, positionals: globs } = parseArgs({
     seeds: { type: 'string', default: '1' },
     parts: { type: 'string' },
     only: { type: 'string' },
+    apart: { type: 'boolean' },
     list: { type: 'boolean' },
     type: { type: 'string' },
     record: { type: 'string' },
@@ -96,6 +99,7 @@ async function stageChosen(broker: BrokerAccess, seed: number, part: string): Pr
 }
 
 function onAnyBroker(run: (broker: BrokerAccess) => Promise<DrillResult[]>): Promise<DrillResult[]> {
+  if (options.apart) return onTwoNodes(run);
   const isShared = process.env.RMQ_BOT_TEST_BROKER && !options.version && !process.env.RABBITMQ_VERSION;
   return (isShared ? onTheSharedBroker : onItsOwnBroker)(run);
 }
@@ -106,6 +110,17 @@ async function onItsOwnBroker(run: (broker: Broker) => Promise<DrillResult[]>): 
     return await run(broker);
   } finally {
     await broker.stop();
+  }
+}
+
+/** As behind a load balancer. A queue that is declared through the API lives on the node that is asked. */
+async function onTwoNodes(run: (broker: BrokerAccess) => Promise<DrillResult[]>): Promise<DrillResult[]> {
+  const { nodes, stop } = await startCluster(2, { version: options.version, listeningPlugins: true });
+  const [home, { connect, admin, amqpPort, pluginPorts }] = [nodes[0], lastOf(nodes)];
+  try {
+    return await run({ ...home, connect, amqpPort, pluginPorts, admin: { ...home.admin, amqpUrl: admin.amqpUrl } });
+  } finally {
+    await stop();
   }
 }
 
