@@ -5,6 +5,7 @@ import rhea from 'rhea';
 import { Amqp10Client, type Amqp10Work } from '../test/support/amqp10';
 import { connectMqtt } from '../test/support/mqtt';
 import { LOOPBACK } from '../test/support/ports';
+import { waitFor } from '../test/support/wait';
 import { publishMany } from '../test/support/workload';
 import { type Drill, type DrillVhost, WORK } from './drill';
 import { DEAD_LETTERS, deadLettersTo, feed, openChannel } from './workloads';
@@ -153,7 +154,8 @@ async function streamReader(
 function stream(perSecond: number, readers: (stage: DrillVhost) => Promise<unknown>): Drill['stage'] {
   return async (stage) => {
     await stage.declare(WORK, { 'x-queue-type': 'stream' });
-    await streamReader(stage, 'audit', 100, 1);
+    // In a cluster, its replica on the reader's node starts a moment later.
+    await waitFor(() => streamReader(stage, 'audit', 100, 1).then(() => true), { what: 'the stream to be readable' });
     await readers(stage);
     await feed(stage, perSecond);
   };
