@@ -175,6 +175,7 @@ export function retryRate(retry: QueueDetail, observation: QueueWithClients): nu
 
 /** A poller that has been seen only once gets this long to come again. */
 const POLL_TIMEOUT_SECONDS = 30;
+const LEFT_IN_HAND_SHARE = 0.01;
 
 /** Whether clients poll the queue, or connect now and then to drain it. A peek from the management UI does not count. */
 export function hasIntermittentConsumers(queue: QueueDetail): boolean {
@@ -187,10 +188,12 @@ export function hasIntermittentConsumers(queue: QueueDetail): boolean {
   const pauses = work.times.filter((at, index) => at - (work.times[index - 1] ?? at) > 2 * STEP_SECONDS * 1000);
   // Two visits will do where the last one found a backlog and cleared it.
   const visits = cycleOf(queue)?.kind === 'batches' ? 2 : 3;
+  // Redeliveries are the sign of a crash, but a job that has cleared the backlog can leave with a message in hand.
+  const mayRedeliver = visits === 2 ? LEFT_IN_HAND_SHARE * (queue.counters?.acked ?? 0) : 0;
   return (
     pauses.length >= visits - 1 &&
     keepsHappening(work, visits) &&
-    (queue.counters?.redelivered ?? 0) === 0 &&
+    (queue.counters?.redelivered ?? 0) <= mayRedeliver &&
     (visits === 2 ? pauses.length + 1 : pauses.length) * 3 >= work.times.length
   );
 }

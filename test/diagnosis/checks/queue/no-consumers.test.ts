@@ -1,7 +1,7 @@
 import { noConsumers } from '../../../../src/diagnosis/checks/queue/no-consumers';
 import type { Link } from '../../../../src/model/link';
 import { testCheck } from '../../check-cases';
-import { deadLettersTo, IDLE, node, observed, queueWith, STEADY } from '../../observations';
+import { deadLettersTo, IDLE, node, observed, type Phase, queueWith, STEADY } from '../../observations';
 
 const ABANDONED = { clients: [], phases: [{ seconds: 60, published: 5 }] };
 const STOPPED_SHOVEL: Link = {
@@ -19,6 +19,10 @@ const STOPPED_SHOVEL: Link = {
 const ROUND = [
   { seconds: 20, published: 2 },
   { seconds: 5, published: 2, acked: 10 },
+];
+const JOB: [Phase, Phase] = [
+  { seconds: 35, published: 10 },
+  { seconds: 5, published: 10, acked: 80 },
 ];
 
 testCheck(noConsumers, {
@@ -92,6 +96,13 @@ testCheck(noConsumers, {
       observed({ clients: [], phases: [STEADY, { seconds: 5, published: 10 }] }),
       'cause',
     ],
+    'a job that gives back much of what it takes': [
+      observed({
+        clients: [],
+        phases: [...JOB, JOB[0], { ...JOB[1], requeued: 20 }, { seconds: 20, published: 10 }],
+      }),
+      'cause',
+    ],
     'a poller that has stopped': [
       observed({
         clients: [],
@@ -124,6 +135,10 @@ testCheck(noConsumers, {
       queue: { name: 'orders.retry', arguments: { 'x-message-ttl': 90_000, ...deadLettersTo('orders') } },
     }),
     'a dead-letter queue': observed({ ...ABANDONED, queue: { name: 'orders.dlq' } }),
+    'a job that left with one message in hand': observed({
+      clients: [],
+      phases: [...JOB, JOB[0], { ...JOB[1], requeued: 0.2 }, { seconds: 20, published: 10 }],
+    }),
     'a batch consumer between its rounds': observed({
       clients: [],
       phases: [...ROUND, ...ROUND, ...ROUND, { seconds: 10, published: 2 }],
