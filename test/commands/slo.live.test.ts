@@ -72,3 +72,9 @@ it('answers health in a terminal, with no store', async () => {
   );
   expect(json).toMatchObject({ attainment: null, incidents: null, asOf: expect.any(String) });
 });
+
+it('does not say of a last rule for the queues to come that it matches none', async () => {
+  const slos = ['orders', 'attic', 'mail', 'ordrs', '*'].map((queue) => ({ queue, maxAge: '1h' }));
+  const config = { ...bot.config, slos: configFor('http://unused', { slos }).slos };
+  expect((await askInTerminal(config, 'health', commands)).text).toContain('Rules that match no queue: ordrs.');
+});

@@ -156,7 +156,7 @@ function pastSentence({ past, period, present }: Health): string {
 }
 
 function coverageNote({ coverage }: Health): Block[] {
-  const idle = coverage?.rules.filter(({ queues }) => queues === 0).map(({ rule }) => rule.queue) ?? [];
+  const idle = coverage?.rules.filter((its) => its.queues + its.takenEarlier === 0).map(({ rule }) => rule.queue) ?? [];
   const sentences = [
     idle.length > 0 && `Rules that match no queue: ${formatList(idle)}.`,
     coverage?.rules.length &&
