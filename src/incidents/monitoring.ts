@@ -19,6 +19,7 @@ import { type AlertingProblem, ClusterHealth, sweepResults } from './watchdog/cl
 import { DirectPoster } from './watchdog/direct-poster';
 import { reportUnreadableRecords } from './watchdog/unreadable-records';
 import {
+  logNotifier,
   startNotifying,
   startWatchdog,
   type Watchdog,
@@ -48,7 +49,8 @@ export function startMonitoring(bot: Bot, otherNotifiers: WatchdogNotifier[] = [
     () => bot.clusters.map((cluster) => [cluster.name, { cluster, checks: bot.config.checks }]),
     ({ cluster }) => {
       const watch = watchCluster(bot, cluster, leases, metrics);
-      const notifying = [...watch.notifiers, ...otherNotifiers].map((notify) => startNotifying(bot, watch, notify));
+      const notifiers = [logNotifier(bot), ...watch.notifiers, ...otherNotifiers];
+      const notifying = notifiers.map((notify) => startNotifying(bot, watch, notify));
       watched.add(watch);
       return {
         async stop(): Promise<void> {

@@ -93,6 +93,14 @@ function asWaitingMessage({
   return [{ key, version, value: { key: `incident:${id}`, channel, report, urgent } }];
 }
 
+export function logNotifier({ log }: Bot): WatchdogNotifier {
+  return async ({ cluster, problem }) => {
+    if (problem) log.error({ cluster, ...problem }, 'The watchdog finds that alerting does not work');
+    else log.info({ cluster }, 'The watchdog finds that alerting works');
+    return true;
+  };
+}
+
 /** Each notifier has a loop of its own, so that one which hangs holds up no other. */
 export function startNotifying(
   { log, now }: Bot,
@@ -109,8 +117,6 @@ export function startNotifying(
     const unsent = problem ? health.unsent(now()) : [];
     const summary = JSON.stringify([problem?.stage, unsent.map(({ key }) => key)]);
     if (summary === told || now() < retryAt) return;
-    if (problem) log.error({ cluster, ...problem }, 'The watchdog finds that alerting does not work');
-    else log.info({ cluster }, 'The watchdog finds that alerting works');
     // A try that fails may still have reached some, so whatever is true next must be said.
     told = undefined;
     retryAt = now() + RETRY_MS;
