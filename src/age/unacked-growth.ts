@@ -112,7 +112,10 @@ function growsEvenly(span: readonly CountedSample[]): boolean {
 }
 
 function reasonOf(span: readonly CountedSample[], ackedShare: number, consumers: number): UnackedGrowth['reason'] {
-  const [byTime, byDeliveries] = [misfitOfAcks(span, seconds), misfitOfAcks(span, deliveredForAckOf)];
+  // The queue as it is now can be a whole tick's counts ahead of a sample that is dated a moment earlier.
+  const isLastTooSoon = span.length > PARTS + 1 && netChange(span.slice(-2), seconds) < 0.9 * TICK_SECONDS;
+  const timed = isLastTooSoon ? span.slice(0, -1) : span;
+  const [byTime, byDeliveries] = [misfitOfAcks(timed, seconds), misfitOfAcks(timed, deliveredForAckOf)];
   const pace = netChange(span, acked) / netChange(span, seconds);
   if (byDeliveries.usual > 2 * byTime.usual + 0.5 || byDeliveries.mean > 2 * byTime.mean + 0.5) return 'slow';
   // A reading that is a tick late moves both counters, so it takes more than that to show that acks follow deliveries.
