@@ -95,7 +95,9 @@ function hasFlowChanged(queue: QueueDetail, seconds: number): boolean {
   const [since, longer] = [paceOver(queue, seconds), paceOver(queue, seconds + BASELINE_SECONDS)];
   const rateBefore = (longer.published - since.published) / Math.max(1, longer.seconds - since.seconds);
   const expected = rateBefore * since.seconds;
-  return Math.abs(since.published - expected) > FEW_MESSAGES && !isSameRate(since.published, expected);
+  // A busy broker often counts a step's publishes late, which can move them from the baseline to these seconds.
+  const noise = FEW_MESSAGES + rateBefore * LAG_SECONDS;
+  return Math.abs(since.published - expected) > noise && !isSameRate(since.published, expected);
 }
 
 /** Undefined if the queue's clients are too many to ask for, or are not those that were listed. */

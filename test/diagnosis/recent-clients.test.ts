@@ -176,6 +176,17 @@ test('a backlog behind busy workers takes no list of channels or consumers eithe
   expect(requests).toEqual([...BY_NAME, ...BY_NAME.slice(1), 'connections/shop-api'].sort());
 });
 
+test.each([5, 10, 15])(
+  'publishes of %d s ago that were counted a step late are no sign of a new publisher',
+  async (late) => {
+    const { broker, cluster, ask } = await listedEarlier();
+    cluster.cache.clientLists.dueAt = 0;
+    await refreshClientLists(cluster);
+    broker.published = broker.acked = (ago) => steady(10)(ago === late ? ago + 5 : ago);
+    expect((await ask()).hasListed).toBe(false);
+  },
+);
+
 test('federation links, for which the broker goes through every channel, are read once a policy makes some', async () => {
   const { broker, ask } = await listedEarlier();
   const definition = { 'federation-upstream-set': 'all' };
