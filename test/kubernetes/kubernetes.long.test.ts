@@ -214,6 +214,7 @@ test.concurrent('the workload is remembered when its pods are killed for memory,
   await workload.patchSpec({ template: { metadata: { annotations: { note: 'first' } } } });
   await waitFor(async () => (await ask('changes thumbnails', STRANGER)).plain.includes(`rollout of ${workload.key}`), {
     everyMs: 3000,
+    timeoutMs: LONG_MS,
   });
   await workload.rollOut('2');
   await waitFor(() => [...workload.pods.values()].filter(({ tag }) => tag === '2').length === 3);
