@@ -57,7 +57,9 @@ export async function scanQueue(found: SourceInfo, run: Run, limits: ScanLimits,
   return withMover(options, async (session) => {
     refuseUnsafeTail(found, session.ready, purpose);
     const { mover } = session;
-    const scanned = await readRounds(session, found, run, limits, visit);
+    // By the tail, a read that stops halfway leaves the queue in another order, which is worse than a late answer.
+    const ms = options.keeps === 'at-tail' ? WHOLE_QUEUE.ms : limits.ms;
+    const scanned = await readRounds(session, found, run, { ...limits, ms }, visit);
     await mover.releaseHeld();
     if (!mover.failure) {
       if (limits === WHOLE_QUEUE) await untilRequeued(session, found.source.name, run);

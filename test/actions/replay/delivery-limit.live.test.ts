@@ -1,6 +1,7 @@
+import { SAMPLE } from '../../../src/actions/mover/scan';
 import { waitFor } from '../../support/wait';
 import type { ActionClient } from './action-client';
-import { numbers, QUORUM, type Shop } from './shop';
+import { LIMITED, numbers, QUORUM, type Shop } from './shop';
 import { staged, stagedWithRelay } from './stage';
 
 const COUNT = 60;
@@ -108,5 +109,18 @@ test.concurrent(
     await waitFor(async () => (await shop.ready('orders')) > 0);
     await shop.channel.deleteQueue('orders.dlq');
     expect((await actions.result(id)).text).toMatch(/orders.dlq is gone, with the \d+ messages/);
+  }),
+);
+
+test(
+  "an Inspect that is slow still reads to the end, and so keeps the queue's order",
+  staged({ dlq: LIMITED }, async (shop, actions) => {
+    await shop.fail(9, { body: String });
+    // Messages that have been requeued are read one at a time.
+    await shop.requeue('orders.dlq', 1);
+    const hurry = jest.replaceProperty(SAMPLE, 'ms', 2);
+    await actions.ask('inspect orders.dlq').finally(() => hurry.restore());
+    await shop.holds('orders.dlq', 9);
+    expect(await shop.bodies('orders.dlq')).toEqual(numbers(9));
   }),
 );
