@@ -1,9 +1,11 @@
-import { constants, type NodeGCPerformanceDetail, PerformanceObserver } from 'node:perf_hooks';
-import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
+import { PerformanceObserver } from 'node:perf_hooks';
+import { getHeapSpaceStatistics, getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { MINUTE_MS } from '../common/duration';
 
-/** What outlives a full collection. A bot with a thousand queues stays under this. */
+/** After the first sweeps, a bot with a few hundred queues is under this. */
 const LARGE_OLD_SPACE_BYTES = 48 * 2 ** 20;
+/** With its garbage and its young generation. */
+const LARGE_HEAP_BYTES = 112 * 2 ** 20;
 
 /**
  * V8's defaults suit short work on a large machine. At 10,000 queues they would more than double the bot's memory.
@@ -17,19 +19,14 @@ export function collectGarbageSooner(firstSweepsMs = MINUTE_MS): void {
 }
 
 function favourSpeedWhileSmall(): void {
-  if (isLarge()) return;
+  const old = getHeapSpaceStatistics().find(({ space_name }) => space_name === 'old_space');
+  if ((old?.space_used_size ?? 0) >= LARGE_OLD_SPACE_BYTES) return;
   favourSize(false);
-  new PerformanceObserver((collections, observer) => {
-    const entries: { entryType: string; detail?: NodeGCPerformanceDetail }[] = collections.getEntries();
-    if (!entries.some(({ detail }) => detail?.kind === constants.NODE_PERFORMANCE_GC_MAJOR) || !isLarge()) return;
+  new PerformanceObserver((_collections, observer) => {
+    if (getHeapStatistics().total_heap_size < LARGE_HEAP_BYTES) return;
     favourSize(true);
     observer.disconnect();
   }).observe({ type: 'gc' });
-}
-
-function isLarge(): boolean {
-  const old = getHeapSpaceStatistics().find(({ space_name }) => space_name === 'old_space');
-  return (old?.space_used_size ?? 0) >= LARGE_OLD_SPACE_BYTES;
 }
 
 /** Favouring size can double the bot's CPU time. */
